@@ -1,0 +1,139 @@
+package check
+
+import (
+	"cmp"
+	"encoding/base64"
+	"fmt"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/kubeverdict/kubeverdict/internal/input"
+	"github.com/kubeverdict/kubeverdict/internal/objpath"
+	"github.com/kubeverdict/kubeverdict/internal/server"
+	"github.com/kubeverdict/kubeverdict/internal/stable"
+)
+
+// censor takes out of messages what must not be printed: Secrets' values, and values that differ between runs.
+type censor struct {
+	masker *stable.Masker
+	// secrets holds every version of each Secret by name, since a policy can quote the old one.
+	secrets map[string][]server.Object
+	// shared holds the values that a policy could quote about any object: those of its parameters.
+	shared []string
+}
+
+func newCensor(entries []*entry, others []*input.Item) *censor {
+	items := slices.Clone(others)
+	for _, e := range entries {
+		items = append(items, e.item)
+	}
+	c := &censor{secrets: map[string][]server.Object{}, masker: stable.NewMasker(func(yield func([]byte) bool) {
+		for i, item := range items {
+			if (i == 0 || item.Document != items[i-1].Document) && !yield(item.Document.Text) {
+				return
+			}
+		}
+	})}
+	var objects []server.Object
+	for _, item := range items {
+		if item.Object != nil {
+			objects = append(objects, item.Object)
+		}
+	}
+	params := findParams(objects)
+	for _, object := range objects {
+		if object.GetKind() == secretKind.Kind {
+			c.secrets[object.GetName()] = append(c.secrets[object.GetName()], object)
+			if params.haveKind(secretKind) {
+				c.shared = append(c.shared, secretValues(object)...)
+			}
+		}
+	}
+	return c
+}
+
+var quotedValue = regexp.MustCompile(`(?m)(expected [^,]*, got ).*$`)
+
+func (c *censor) clean(e *entry) {
+	values, isSecret := slices.Clone(c.shared), e.result.Kind == secretKind.Kind
+	if isSecret {
+		for _, secret := range c.secrets[e.result.Name] {
+			values = append(values, secretValues(secret)...)
+		}
+	}
+	slices.SortFunc(values, func(a, b string) int { return cmp.Compare(len(b), len(a)) })
+	clean := func(text *string) {
+		if *text == "" {
+			return
+		}
+		if isSecret {
+			*text = quotedValue.ReplaceAllString(*text, "${1}"+input.Redacted)
+		}
+		for _, value := range values {
+			*text = redact(*text, value)
+		}
+		*text = c.masker.Mask(*text)
+	}
+	clean(&e.result.Message)
+	for i := range e.result.Causes {
+		clean(&e.result.Causes[i].Message)
+	}
+	for i := range e.result.Warnings {
+		clean(&e.result.Warnings[i])
+	}
+	for i := range e.findings {
+		clean(&e.findings[i].Message)
+	}
+}
+
+// secretValues returns each value in every form in which a message could hold it.
+func secretValues(secret server.Object) []string {
+	var values []string
+	add := func(value string) {
+		quoted := strconv.Quote(value)
+		values = append(values, value, strings.TrimSpace(value), quoted[1:len(quoted)-1])
+	}
+	add(secret.GetAnnotations()[corev1.LastAppliedConfigAnnotation])
+	objpath.Walk(map[string]any{"data": secret.Object["data"], "stringData": secret.Object["stringData"]}, func(_ objpath.Path, value any) bool {
+		switch value.(type) {
+		case map[string]any, []any, nil:
+			return true
+		}
+		written := fmt.Sprint(value)
+		add(written)
+		add(base64.StdEncoding.EncodeToString([]byte(written)))
+		if decoded, err := base64.StdEncoding.DecodeString(written); err == nil {
+			add(string(decoded))
+		}
+		return false
+	})
+	return slices.DeleteFunc(values, func(value string) bool { return value == "" })
+}
+
+// redact replaces a short value only where it stands as a word, or "a" would take every message apart.
+func redact(text, value string) string {
+	const short = 5
+	if len(value) > short {
+		return strings.ReplaceAll(text, value, input.Redacted)
+	}
+	isWord := func(r rune) bool { return unicode.IsLetter(r) || unicode.IsDigit(r) }
+	var out strings.Builder
+	for {
+		before, after, found := strings.Cut(text, value)
+		out.WriteString(before)
+		if !found {
+			return out.String()
+		}
+		if written := out.String(); strings.TrimRightFunc(written, isWord) == written && strings.TrimLeftFunc(after, isWord) == after {
+			out.WriteString(input.Redacted)
+		} else {
+			out.WriteString(value)
+		}
+		text = after
+	}
+}

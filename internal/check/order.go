@@ -1,0 +1,171 @@
+package check
+
+import (
+	"cmp"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apiserver/pkg/authentication/user"
+
+	"github.com/kubeverdict/kubeverdict/internal/server"
+	"github.com/kubeverdict/kubeverdict/internal/server/workload"
+)
+
+// phase orders objects so that each finds in place what its verdict depends on.
+type phase int
+
+// Policies come as early as their parameters allow, so that they also judge
+// CRDs, Namespaces and RBAC, as they do on a cluster that has them already.
+const (
+	phaseParamDefinitions phase = iota
+	phaseParamNamespaces
+	phaseParams
+	phasePolicies
+	phasePolicyBindings
+	phaseDefinitions
+	phaseNamespaces
+	phaseLimitsAndClasses
+	phaseAccountsAndRoles
+	phaseRoleBindings
+	phaseFixedAddresses
+	phaseOthers
+	phaseWorkloads
+	phaseCount
+)
+
+const (
+	admissionGroup = "admissionregistration.k8s.io"
+	rbacGroup      = "rbac.authorization.k8s.io"
+)
+
+var (
+	definitionKind = schema.GroupKind{Group: "apiextensions.k8s.io", Kind: "CustomResourceDefinition"}
+	namespaceKind  = schema.GroupKind{Kind: "Namespace"}
+	secretKind     = schema.GroupKind{Kind: "Secret"}
+)
+
+var phaseOfKind = map[schema.GroupKind]phase{
+	{Group: admissionGroup, Kind: "ValidatingAdmissionPolicy"}:        phasePolicies,
+	{Group: admissionGroup, Kind: "MutatingAdmissionPolicy"}:          phasePolicies,
+	{Group: admissionGroup, Kind: "ValidatingAdmissionPolicyBinding"}: phasePolicyBindings,
+	{Group: admissionGroup, Kind: "MutatingAdmissionPolicyBinding"}:   phasePolicyBindings,
+	{Group: admissionGroup, Kind: "ValidatingWebhookConfiguration"}:   phasePolicyBindings,
+	{Group: admissionGroup, Kind: "MutatingWebhookConfiguration"}:     phasePolicyBindings,
+
+	definitionKind: phaseDefinitions,
+	{Group: "apiregistration.k8s.io", Kind: "APIService"}: phaseDefinitions,
+	namespaceKind: phaseNamespaces,
+
+	{Kind: "ResourceQuota"}: phaseLimitsAndClasses,
+	{Kind: "LimitRange"}:    phaseLimitsAndClasses,
+	{Kind: "Node"}:          phaseLimitsAndClasses,
+	{Group: "scheduling.k8s.io", Kind: "PriorityClass"}: phaseLimitsAndClasses,
+	{Group: "node.k8s.io", Kind: "RuntimeClass"}:        phaseLimitsAndClasses,
+	{Group: "storage.k8s.io", Kind: "StorageClass"}:     phaseLimitsAndClasses,
+	{Group: "networking.k8s.io", Kind: "IngressClass"}:  phaseLimitsAndClasses,
+	{Group: "networking.k8s.io", Kind: "ServiceCIDR"}:   phaseLimitsAndClasses,
+	{Group: "resource.k8s.io", Kind: "DeviceClass"}:     phaseLimitsAndClasses,
+
+	{Kind: "ServiceAccount"}:                       phaseAccountsAndRoles,
+	{Group: rbacGroup, Kind: "Role"}:               phaseAccountsAndRoles,
+	{Group: rbacGroup, Kind: "ClusterRole"}:        phaseAccountsAndRoles,
+	{Group: rbacGroup, Kind: "RoleBinding"}:        phaseRoleBindings,
+	{Group: rbacGroup, Kind: "ClusterRoleBinding"}: phaseRoleBindings,
+}
+
+// phases groups entries by phase, each in file order.
+func (a *applier) phases(entries []*entry) [phaseCount][]*entry {
+	objects := make([]server.Object, 0, len(entries)+len(a.State))
+	for _, e := range entries {
+		objects = append(objects, e.item.Object)
+	}
+	for _, item := range a.State {
+		objects = append(objects, item.Object)
+	}
+	params := findParams(objects)
+	paramNamespaces := map[string]bool{}
+	for _, e := range entries {
+		if params.include(e.item.Object) {
+			paramNamespaces[cmp.Or(e.target.Namespace, a.Namespace)] = true
+		}
+	}
+
+	var phases [phaseCount][]*entry
+	for _, e := range entries {
+		object, kind := e.item.Object, e.target.Kind.GroupKind()
+		at, listed := phaseOfKind[kind]
+		switch {
+		case kind == definitionKind && params.haveKind(definedKind(object)):
+			at = phaseParamDefinitions
+		case kind == namespaceKind && paramNamespaces[e.target.Name]:
+			at = phaseParamNamespaces
+		case params.include(object):
+			at = phaseParams
+		case listed:
+		case workload.PodSpecPath(kind) != nil:
+			at = phaseWorkloads
+		case kind == schema.GroupKind{Kind: "Service"} && asksForAddress(object):
+			at = phaseFixedAddresses
+		default:
+			at = phaseOthers
+		}
+		phases[at] = append(phases[at], e)
+	}
+	return phases
+}
+
+func text(object server.Object, keys ...string) string {
+	value, _, _ := unstructured.NestedString(object.Object, keys...)
+	return value
+}
+
+func definedKind(definition server.Object) schema.GroupKind {
+	return schema.GroupKind{Group: text(definition, "spec", "group"), Kind: text(definition, "spec", "names", "kind")}
+}
+
+// asksForAddress reports whether a Service draws on a range that is small, or names a value in one.
+func asksForAddress(service server.Object) bool {
+	_, listsAddresses, _ := unstructured.NestedFieldNoCopy(service.Object, "spec", "clusterIPs")
+	address, kind := text(service, "spec", "clusterIP"), text(service, "spec", "type")
+	return kind == "NodePort" || kind == "LoadBalancer" || listsAddresses || address != "" && address != "None"
+}
+
+// lanes splits a phase into lists that can be applied in parallel: no object's
+// verdict depends on one in another list. It also marks the repeats of an object.
+func (a *applier) lanes(phase []*entry) [][]*entry {
+	type identity struct {
+		kind            schema.GroupKind
+		namespace, name string
+	}
+	// Anyone else's rights may change with each object, and Services share their ranges across namespaces.
+	serial := !slices.Contains(a.User.Info().GetGroups(), user.SystemPrivilegedGroup)
+	var lanes [][]*entry
+	laneOf, earlier := map[identity]int{}, map[identity][]*entry{}
+	for _, e := range phase {
+		kind := e.target.Kind.GroupKind()
+		own := identity{kind, e.target.Namespace, e.target.Name}
+		for _, other := range earlier[own] {
+			other.dryRun = other.dryRun || other.item.Document.File != e.item.Document.File
+		}
+		earlier[own] = append(slices.DeleteFunc(earlier[own], func(other *entry) bool { return other.dryRun }), e)
+
+		shared := own
+		switch {
+		case serial || kind == schema.GroupKind{Kind: "Service"} && asksForAddress(e.item.Object):
+			shared = identity{}
+		case kind == definitionKind: // names must be unique within a group
+			shared = identity{kind: kind, name: definedKind(e.item.Object).Group}
+		case kind.Kind == "ClusterRole" || kind.Kind == "PriorityClass": // aggregation; one global default
+			shared = identity{kind: kind}
+		case kind.Kind == "ResourceQuota" || kind.Kind == "LimitRange" || a.cluster.HasQuota(e.target.Namespace):
+			shared = identity{namespace: e.target.Namespace}
+		}
+		if _, ok := laneOf[shared]; !ok {
+			laneOf[shared] = len(lanes)
+			lanes = append(lanes, nil)
+		}
+		lanes[laneOf[shared]] = append(lanes[laneOf[shared]], e)
+	}
+	return lanes
+}

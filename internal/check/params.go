@@ -1,0 +1,46 @@
+package check
+
+import (
+	"slices"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/kubeverdict/kubeverdict/internal/server"
+)
+
+// params holds, by kind, the names of the objects that policy bindings take as parameters; "" for a selector.
+type params map[schema.GroupKind][]string
+
+func findParams(objects []server.Object) params {
+	kinds := map[string]schema.GroupKind{}
+	var bindings []server.Object
+	for _, object := range objects {
+		switch kind := object.GroupVersionKind().GroupKind(); phaseOfKind[kind] {
+		case phasePolicies:
+			paramKind := schema.FromAPIVersionAndKind(text(object, "spec", "paramKind", "apiVersion"), text(object, "spec", "paramKind", "kind"))
+			kinds[kind.Kind+"Binding/"+object.GetName()] = paramKind.GroupKind()
+		case phasePolicyBindings:
+			bindings = append(bindings, object)
+		}
+	}
+	found := params{}
+	for _, binding := range bindings {
+		if kind := kinds[binding.GetKind()+"/"+text(binding, "spec", "policyName")]; kind.Kind != "" {
+			found[kind] = append(found[kind], text(binding, "spec", "paramRef", "name"))
+		}
+	}
+	return found
+}
+
+func (p params) haveKind(kind schema.GroupKind) bool {
+	return len(p[kind]) > 0
+}
+
+// include may say yes for an object that a selector does not match, which only applies it early.
+func (p params) include(object server.Object) bool {
+	if len(p) == 0 {
+		return false
+	}
+	names := p[object.GroupVersionKind().GroupKind()]
+	return slices.Contains(names, object.GetName()) || slices.Contains(names, "") && len(object.GetLabels()) > 0
+}

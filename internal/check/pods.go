@@ -1,0 +1,131 @@
+package check
+
+import (
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"slices"
+
+	"github.com/kubeverdict/kubeverdict/internal/diagnose"
+	"github.com/kubeverdict/kubeverdict/internal/objpath"
+	"github.com/kubeverdict/kubeverdict/internal/server"
+	"github.com/kubeverdict/kubeverdict/internal/server/trace"
+	"github.com/kubeverdict/kubeverdict/internal/server/workload"
+	"github.com/kubeverdict/kubeverdict/internal/stable"
+)
+
+// maxReplicas bounds the Pods of one workload that are counted against a quota.
+const maxReplicas = 1000
+
+// judgePods submits what the controller of a stored workload would. The server
+// accepts a Deployment whether or not it will accept the Pods.
+func (a *applier) judgePods(e *entry, stored *server.Response) {
+	kind := e.target.Kind
+	if workload.PodSpecPath(kind.GroupKind()) == nil || kind.Kind == "Pod" {
+		return
+	}
+	owner := decodeWorkload(e.target, stored)
+	demand := workload.DemandOf(owner)
+	pods := podJudge{applier: a, entry: e, idle: demand.Idle}
+
+	hasQuota := a.cluster.HasQuota(e.target.Namespace)
+	replicas, keep := 1, hasQuota && demand.Standing > 0 && !demand.Idle && !e.dryRun
+	if hasQuota {
+		// The Pods that it has now make way for the new ones.
+		a.cluster.DropPods(e.target.Namespace, demand.Selector)
+	}
+	if keep {
+		replicas = min(demand.Standing, maxReplicas)
+	}
+
+	if between := workload.Intermediate(owner); between != nil {
+		owner = between.Object
+		// Nothing else can refuse a valid Deployment's ReplicaSet. A Job gets its labels from the server.
+		if kind.Kind == "CronJob" || hasQuota || a.cluster.HasInterceptors() {
+			response, ok := pods.submit(*between, false, "its "+targetOf(owner).Kind.Kind)
+			if !ok {
+				return
+			}
+			if response.Allowed() {
+				owner = decodeWorkload(targetOf(owner), response)
+			}
+		}
+	}
+	for n := range replicas {
+		what := "its Pods"
+		if n > 0 {
+			what = fmt.Sprintf("all but %d of its %d Pods", n, demand.Standing)
+		}
+		for _, submission := range workload.Replica(owner, n) {
+			if target := targetOf(submission.Object); target.Kind.Kind != "Pod" && a.cluster.Has(target) {
+				continue // a claim that exists is used as it is
+			}
+			if _, ok := pods.submit(submission, keep, what); !ok {
+				return
+			}
+		}
+	}
+}
+
+func targetOf(object workload.Object) server.Target {
+	return server.Target{Kind: object.GetObjectKind().GroupVersionKind(), Namespace: object.GetNamespace(), Name: object.GetName()}
+}
+
+func decodeWorkload(target server.Target, response *server.Response) workload.Object {
+	object, err := server.Decode(target.Kind, response.Body)
+	if err != nil {
+		panic(err) // the server encoded it
+	}
+	return object.(workload.Object)
+}
+
+type podJudge struct {
+	*applier
+	entry *entry
+	idle  bool
+	// mendedBy is a mutating webhook that would have seen something on the way to the Pod.
+	mendedBy string
+}
+
+// submit reports whether the controller could go on. If not, it has added a finding about `what`.
+func (p *podJudge) submit(submission workload.Submission, keep bool, what string) (*server.Response, bool) {
+	body, _ := json.Marshal(submission.Object) // a built-in object has nothing that JSON cannot hold
+	response := p.cluster.Do(server.Request{
+		User: server.ControllerIdentity(submission.Controller), Verb: server.Create, Target: targetOf(submission.Object), Body: body,
+		FieldManager: "kube-controller-manager", FieldValidation: "Ignore", DryRun: !keep,
+	})
+	e := p.entry
+	e.noteWebhooks(response)
+	if i := slices.IndexFunc(response.Trace.Webhooks, func(hook trace.Webhook) bool { return hook.Mutating }); i >= 0 {
+		p.mendedBy = response.Trace.Webhooks[i].String()
+	}
+
+	podSpec := objpath.Of(workload.PodSpecPath(e.target.Kind.GroupKind())...)
+	template := podSpec[:len(podSpec)-1]
+	if why := p.whyUnknown(e, response); why != "" {
+		e.addFinding("pods-unknown", Warning, template, fmt.Sprintf("%s is stored, but the verdict on %s is unknown: %s", e.result.Subject(), what, why))
+		return response, false
+	}
+	if response.Allowed() || response.Code == http.StatusConflict { // a name of our own choosing is taken
+		return response, true
+	}
+
+	refusal := stable.Sorted(response.Status).Message
+	severity, message := Error, fmt.Sprintf("%s is stored, but %s would be refused: %s", e.result.Subject(), what, refusal)
+	switch {
+	case p.mendedBy != "":
+		severity, message = Warning, message+"; "+p.mendedBy+" might mend that"
+	case p.idle:
+		severity, message = Warning, message+"; it makes none until it is scaled up or resumed"
+	}
+	at := diagnose.Guess(e.item.Object, refusal)
+	if !at.HasPrefix(podSpec) {
+		at = template
+	}
+	e.addFinding("pods-refused", severity, at, message)
+	return response, false
+}
+
+func (e *entry) addFinding(rule string, severity Severity, at objpath.Path, message string) {
+	e.findings = append(e.findings, Finding{Rule: rule, Severity: severity, Message: message, Place: placeOf(e.item.Locate(at))})
+}

@@ -1,0 +1,162 @@
+// Package check answers what a cluster will do with a set of manifests.
+package check
+
+import "github.com/kubeverdict/kubeverdict/internal/input"
+
+// Report is the outcome of a check. Its JSON form is part of the interface.
+type Report struct {
+	APIVersion string `json:"apiVersion"`
+	Kind       string `json:"kind"`
+	// Results has one entry for each object of the input, in file order.
+	Results  []Result  `json:"results"`
+	Effects  []Effect  `json:"effects"`
+	Findings []Finding `json:"findings"`
+	Skipped  []Skipped `json:"skipped"`
+	Summary  Summary   `json:"summary"`
+}
+
+// Verdict is what the server would do with an object.
+type Verdict string
+
+// The verdicts. Unknown means that we cannot tell, and the result's message says why.
+const (
+	Allowed Verdict = "allowed"
+	Denied  Verdict = "denied"
+	Unknown Verdict = "unknown"
+)
+
+// Result is the verdict on one object, or on a document that does not parse.
+type Result struct {
+	File       string `json:"file"`
+	Line       int    `json:"line"`
+	APIVersion string `json:"apiVersion"`
+	Kind       string `json:"kind"`
+	Namespace  string `json:"namespace"`
+	Name       string `json:"name"`
+
+	Verdict Verdict `json:"verdict"`
+	Stage   string  `json:"stage,omitempty"`
+	Code    int     `json:"code,omitempty"`
+	Reason  string  `json:"reason,omitempty"`
+	Message string  `json:"message,omitempty"`
+	// Causes has every fault that we could find, also of stages after the one that refused.
+	Causes []Cause `json:"causes"`
+
+	Warnings    []string `json:"warnings"`
+	Assumptions []string `json:"assumptions"`
+	// NotEvaluated names the webhooks that a real server would have called.
+	NotEvaluated []string `json:"notEvaluated,omitempty"`
+}
+
+// Place is a position in a file, as reports give it.
+type Place struct {
+	File   string `json:"file"`
+	Line   int    `json:"line"`
+	Column int    `json:"column"`
+	// Excerpt is the source line; empty if it could show a Secret.
+	Excerpt string `json:"-"`
+}
+
+func placeOf(position input.Position) Place {
+	return Place(position)
+}
+
+// Cause is one fault of a denied object.
+type Cause struct {
+	Field   string `json:"field"`
+	Message string `json:"message"`
+	Hint    string `json:"hint,omitempty"`
+	Place
+}
+
+// Effect is a change of labels that a controller would make.
+type Effect struct {
+	Kind       string            `json:"kind"`
+	Name       string            `json:"name"`
+	Controller string            `json:"controller"`
+	Set        map[string]string `json:"set"`
+	Removed    []string          `json:"removed"`
+}
+
+// Severity is how much a finding matters.
+type Severity string
+
+// The severities.
+const (
+	Error   Severity = "error"
+	Warning Severity = "warning"
+)
+
+// Finding is something that follows from the objects, and is no verdict on one of them.
+type Finding struct {
+	Rule     string   `json:"rule"`
+	Severity Severity `json:"severity"`
+	Message  string   `json:"message"`
+	Place
+}
+
+// Skipped is a file that is not for the API server.
+type Skipped struct {
+	File   string `json:"file"`
+	Reason string `json:"reason"`
+}
+
+// Summary counts results by verdict, and skipped files.
+type Summary struct {
+	Allowed int `json:"allowed"`
+	Denied  int `json:"denied"`
+	Unknown int `json:"unknown"`
+	Skipped int `json:"skipped"`
+}
+
+// Threshold is the least that fails a check. Each includes those before it.
+type Threshold int
+
+// The thresholds.
+const (
+	FailOnError Threshold = iota
+	FailOnWarning
+	FailOnUnknown
+)
+
+// Fails reports whether anything in the report reaches the threshold.
+func (r *Report) Fails(threshold Threshold) bool {
+	for _, finding := range r.Findings {
+		if finding.Severity == Error || threshold >= FailOnWarning {
+			return true
+		}
+	}
+	for _, result := range r.Results {
+		if result.Verdict == Denied || threshold >= FailOnWarning && len(result.Warnings) > 0 || threshold >= FailOnUnknown && result.Verdict == Unknown {
+			return true
+		}
+	}
+	return false
+}
+
+func (r *Report) summarize() {
+	r.Summary = Summary{Skipped: len(r.Skipped)}
+	for _, result := range r.Results {
+		switch result.Verdict {
+		case Allowed:
+			r.Summary.Allowed++
+		case Denied:
+			r.Summary.Denied++
+		case Unknown:
+			r.Summary.Unknown++
+		}
+	}
+}
+
+// Subject names the result's object as people do: "Deployment shop/web".
+func (r *Result) Subject() string {
+	switch {
+	case r.Kind == "":
+		return "the document cannot be read"
+	case r.Name == "":
+		return r.Kind
+	case r.Namespace == "":
+		return r.Kind + " " + r.Name
+	}
+	return r.Kind + " " + r.Namespace + "/" + r.Name
+}

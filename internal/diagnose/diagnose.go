@@ -1,0 +1,160 @@
+// Package diagnose finds where in an object the server's refusal lies, and the
+// faults behind it that the server never got to.
+package diagnose
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/util/managedfields"
+	"sigs.k8s.io/structured-merge-diff/v6/typed"
+
+	"github.com/kubeverdict/kubeverdict/internal/objpath"
+	"github.com/kubeverdict/kubeverdict/internal/server"
+)
+
+// Fault is one thing wrong with an object.
+type Fault struct {
+	// Field is the server's name for the place; Path is the nearest value that the manifest has.
+	Field string
+	Path  objpath.Path
+
+	Message string
+	// Hint says what to do, in our words.
+	Hint string
+}
+
+// Mended is a copy of an object with its decoding faults taken out, so that
+// submitting it shows the faults of the later stages.
+type Mended struct {
+	Object server.Object
+	// SchemaFaults are those of the apply schema; ValueFaults those of values that do not parse.
+	SchemaFaults, ValueFaults []Fault
+
+	removed []objpath.Path
+	renamed []rename
+}
+
+type rename struct {
+	to   objpath.Path
+	from string
+}
+
+// maxRounds bounds the search: the schema check reports one bad item of a list at a time.
+const maxRounds = 20
+
+// Mend finds every fault for which server-side apply could not decode an object.
+func Mend(object server.Object, types managedfields.TypeConverter) *Mended {
+	m := &Mended{Object: object.DeepCopy()}
+	m.mendUnknownFields(types)
+	for range maxRounds {
+		if !m.mendTypes(types) {
+			break
+		}
+	}
+	m.mendValues()
+	return m
+}
+
+// Faults returns the decoding faults.
+func (m *Mended) Faults() []Fault {
+	return slices.Concat(m.SchemaFaults, m.ValueFaults)
+}
+
+// Later takes the faults of the mended object, and returns those that are not of our making, as faults of the original.
+func (m *Mended) Later(faults []Fault) []Fault {
+	var later []Fault
+	for _, fault := range faults {
+		ours := slices.ContainsFunc(m.removed, func(removed objpath.Path) bool {
+			// A map that lost an entry may fail for that alone, as labels do against a selector.
+			parent := removed[:len(removed)-1]
+			return strings.HasPrefix(fault.Field, removed.String()) || fault.Path.HasPrefix(removed) || len(parent) > 0 && slices.Equal(fault.Path, parent)
+		})
+		if !ours {
+			fault.Path = m.original(fault.Path)
+			later = append(later, fault)
+		}
+	}
+	return later
+}
+
+func (m *Mended) original(path objpath.Path) objpath.Path {
+	path = slices.Clone(path)
+	for _, renamed := range slices.Backward(m.renamed) {
+		if path.HasPrefix(renamed.to) {
+			path[len(renamed.to)-1].Key = renamed.from
+		}
+	}
+	return path
+}
+
+func (m *Mended) remove(path objpath.Path) {
+	if removed := path.Remove(m.Object.Object); len(removed) > 0 {
+		m.removed = append(m.removed, removed)
+	}
+}
+
+var (
+	badElement   = regexp.MustCompile(`^element (\d+): `)
+	duplicateKey = regexp.MustCompile(`^duplicate entries for key (\[.*\])$`)
+)
+
+// mendTypes reports whether it found a fault.
+func (m *Mended) mendTypes(types managedfields.TypeConverter) bool {
+	_, err := types.ObjectToTyped(m.Object)
+	errs, ok := errors.AsType[typed.ValidationErrors](err)
+	if !ok {
+		return false
+	}
+	slices.SortFunc(errs, func(a, b typed.ValidationError) int { return cmp.Compare(a.Error(), b.Error()) })
+	paths := make([]objpath.Path, len(errs))
+	for i, err := range errs {
+		place := err.Path
+		if match := badElement.FindStringSubmatch(err.ErrorMessage); match != nil {
+			place += "[" + match[1] + "]"
+		} else if match := duplicateKey.FindStringSubmatch(err.ErrorMessage); match != nil {
+			place += match[1]
+		}
+		paths[i], _ = objpath.Resolve(place, m.Object.Object)
+	}
+	before := len(m.SchemaFaults)
+	for i, err := range errs {
+		fault := Fault{Field: err.Path, Path: m.original(paths[i]), Message: err.ErrorMessage}
+		if slices.ContainsFunc(m.SchemaFaults[:before], func(other Fault) bool { return other.Field == fault.Field && other.Message == fault.Message }) {
+			continue
+		}
+		switch value, _ := paths[i].Get(m.Object.Object); value.(type) {
+		case bool, int64, float64:
+			if strings.HasPrefix(err.ErrorMessage, "expected string") {
+				fault.Hint = "put it in quotes: unquoted, YAML reads it as " + describe(value)
+				paths[i].Set(m.Object.Object, fmt.Sprint(value))
+				break
+			}
+			m.remove(paths[i])
+		default:
+			m.remove(paths[i])
+		}
+		m.SchemaFaults = append(m.SchemaFaults, fault)
+	}
+	return len(m.SchemaFaults) > before
+}
+
+func describe(scalar any) string {
+	if _, ok := scalar.(bool); ok {
+		return "a boolean"
+	}
+	return "a number"
+}
+
+func (m *Mended) mendValues() {
+	kind := m.Object.GroupVersionKind()
+	for _, fault := range isolate(m.Object.Object, func(fields map[string]any) error { return server.ConversionError(kind, fields) }) {
+		m.remove(fault.Path)
+		fault.Path = m.original(fault.Path)
+		m.ValueFaults = append(m.ValueFaults, fault)
+	}
+}

@@ -1,0 +1,112 @@
+package diagnose
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/managedfields"
+	"sigs.k8s.io/structured-merge-diff/v6/schema"
+
+	"github.com/kubeverdict/kubeverdict/internal/objpath"
+	"github.com/kubeverdict/kubeverdict/internal/suggest"
+)
+
+// UnknownField is the message of a Fault for a field that the schema lacks.
+const UnknownField = "field not declared in schema"
+
+// mendUnknownFields walks the schema itself, because upstream stops at one
+// unknown field of each map, and at a different one on every run.
+func (m *Mended) mendUnknownFields(types managedfields.TypeConverter) {
+	empty := &unstructured.Unstructured{}
+	empty.SetGroupVersionKind(m.Object.GroupVersionKind())
+	if root, err := types.ObjectToTyped(empty); err == nil {
+		walker{m, root.Schema()}.walk(nil, m.Object.Object, root.TypeRef(), nil)
+	}
+}
+
+type walker struct {
+	*Mended
+	schema *schema.Schema
+}
+
+func (w walker) walk(path objpath.Path, value any, of schema.TypeRef, outer *schema.Map) {
+	atom, _ := w.schema.Resolve(of)
+	if items, ok := value.([]any); ok && atom.List != nil {
+		for i, item := range items {
+			w.walk(path.Index(i), item, atom.List.ElementType, outer)
+		}
+	}
+	entries, ok := value.(map[string]any)
+	if !ok || atom.Map == nil {
+		return
+	}
+	for _, key := range slices.Sorted(maps.Keys(entries)) {
+		field, declared := atom.Map.FindField(key)
+		switch {
+		case declared:
+		case atom.Map.ElementType != schema.TypeRef{}:
+			field = schema.StructField{Name: key, Type: atom.Map.ElementType}
+		default:
+			if field, declared = w.unknown(path, entries, key, atom.Map, outer); !declared {
+				continue
+			}
+		}
+		w.walk(path.Key(field.Name), entries[field.Name], field.Type, atom.Map)
+	}
+}
+
+// unknown records the fault, and renames the entry if it is a slip for a declared field.
+func (w walker) unknown(parent objpath.Path, entries map[string]any, key string, of, outer *schema.Map) (schema.StructField, bool) {
+	path := w.original(parent.Key(key))
+	fault := Fault{Field: "." + path.String(), Path: path, Message: UnknownField}
+	var unset []string
+	for _, field := range of.Fields {
+		if _, set := entries[field.Name]; !set {
+			unset = append(unset, field.Name)
+		}
+	}
+	meant := suggest.Closest(key, unset)
+	value := entries[key]
+	delete(entries, key)
+
+	fault.Hint = w.misplaced(key, of, outer)
+	if meant != "" && (fault.Hint == "" || strings.EqualFold(meant, key)) {
+		fault.Hint = fmt.Sprintf("did you mean %q?", meant)
+		entries[meant] = value
+		w.renamed = append(w.renamed, rename{to: parent.Key(meant), from: key})
+	} else {
+		meant = ""
+	}
+	w.SchemaFaults = append(w.SchemaFaults, fault)
+	return of.FindField(meant)
+}
+
+// misplaced looks for the field one level out and one level in, where wrong indentation would put it.
+func (w walker) misplaced(key string, of, outer *schema.Map) string {
+	if outer != nil {
+		if _, ok := outer.FindField(key); ok {
+			return fmt.Sprintf("%q belongs one level further out", key)
+		}
+	}
+	var holders []string
+	for _, field := range of.Fields {
+		atom, _ := w.schema.Resolve(field.Type)
+		if atom.List != nil && atom.Map == nil {
+			atom, _ = w.schema.Resolve(atom.List.ElementType)
+		}
+		if atom.Map == nil || field.Name == "status" {
+			continue
+		}
+		if _, ok := atom.Map.FindField(key); ok {
+			holders = append(holders, fmt.Sprintf("%q", field.Name))
+		}
+	}
+	if len(holders) == 0 || len(holders) > 3 {
+		return ""
+	}
+	slices.Sort(holders)
+	return fmt.Sprintf("%q belongs under %s", key, strings.Join(holders, " or "))
+}

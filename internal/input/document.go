@@ -1,0 +1,212 @@
+// Package input reads manifests as kubectl does, and knows where each value came from.
+package input
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"regexp"
+	"strconv"
+	"strings"
+	"sync"
+
+	yamlnode "go.yaml.in/yaml/v3"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+	utiljson "k8s.io/apimachinery/pkg/util/json"
+	utilyaml "k8s.io/apimachinery/pkg/util/yaml"
+	"sigs.k8s.io/yaml"
+)
+
+// Document is one YAML document, or one value of a JSON stream.
+type Document struct {
+	File string
+	// Text starts at this line and column of File, both from 1.
+	Line, Column int
+	Text         []byte
+
+	isJSON bool
+	// broken is set for text that kubectl refuses before it parses.
+	broken *SyntaxError
+
+	parseTree sync.Once
+	tree      *yamlnode.Node
+}
+
+// SyntaxError is why a document cannot be read, and where.
+type SyntaxError struct {
+	Position
+	Message string
+}
+
+func (e *SyntaxError) Error() string {
+	return fmt.Sprintf("%s:%d: %s", e.File, e.Line, e.Message)
+}
+
+// Split cuts a file into documents. Like kubectl, it honours a byte order mark,
+// and takes text that starts with a brace for a JSON stream. Unlike kubectl, it
+// goes on after a bad document.
+func Split(file string, data []byte) []*Document {
+	text, _, _ := transform.Bytes(unicode.BOMOverride(unicode.UTF8.NewDecoder()), data) // bad bytes become U+FFFD, never an error
+	s := splitter{file: file, text: text, line: 1}
+	if utilyaml.IsJSONBuffer(text) {
+		s.splitJSON()
+	}
+	s.splitYAML()
+	return s.documents
+}
+
+type splitter struct {
+	file      string
+	text      []byte
+	documents []*Document
+	// offset is the next byte to read; it is on this line, which began at lineStart.
+	offset, line, lineStart int
+}
+
+// take returns the text up to end as a document.
+func (s *splitter) take(end int) *Document {
+	text := s.text[s.offset:end]
+	document := &Document{File: s.file, Line: s.line, Column: s.offset - s.lineStart + 1, Text: text}
+	if last := bytes.LastIndexByte(text, '\n'); last >= 0 {
+		s.line += bytes.Count(text, []byte("\n"))
+		s.lineStart = s.offset + last + 1
+	}
+	s.offset = end
+	return document
+}
+
+func (s *splitter) splitJSON() {
+	for {
+		rest := bytes.TrimLeft(s.text[s.offset:], " \t\r\n")
+		s.take(len(s.text) - len(rest))
+		if len(rest) == 0 {
+			return
+		}
+		decoder := json.NewDecoder(bytes.NewReader(rest))
+		err := decoder.Decode(&json.RawMessage{})
+		if err == nil {
+			document := s.take(s.offset + int(decoder.InputOffset()))
+			document.isJSON = true
+			s.documents = append(s.documents, document)
+			continue
+		}
+		// kubectl falls back to YAML until it has read two values.
+		if len(s.documents) < 2 && readsAsYAML(rest) {
+			return
+		}
+		s.skipBadJSON(rest, err)
+	}
+}
+
+func readsAsYAML(text []byte) bool {
+	first, _, several := bytes.Cut(text, []byte("\n---"))
+	if several {
+		return true // then each document answers for itself
+	}
+	var node yamlnode.Node
+	return len(first) <= MaxDocumentBytes && yamlnode.Unmarshal(first, &node) == nil
+}
+
+// skipBadJSON resumes at the next line that starts with a brace.
+func (s *splitter) skipBadJSON(rest []byte, err error) {
+	end, at := len(rest), len(rest)
+	if next := bytes.Index(rest, []byte("\n{")); next >= 0 {
+		end = next + 1
+	}
+	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
+		at = int(syntax.Offset)
+	} else if errors.Is(err, io.ErrUnexpectedEOF) {
+		err = errors.New("unexpected end of input")
+	}
+	document := s.take(s.offset + end)
+	before := document.Text[:max(min(at, end)-1, 0)]
+	column := len([]rune(string(before[bytes.LastIndexByte(before, '\n')+1:]))) + 1
+	document.broken = &SyntaxError{document.position(bytes.Count(before, []byte("\n"))+1, column), "json: " + err.Error()}
+	s.documents = append(s.documents, document)
+}
+
+func (s *splitter) splitYAML() {
+	end := s.offset
+	for line := range bytes.Lines(s.text[s.offset:]) {
+		if after, isSeparator := bytes.CutPrefix(line, []byte("---")); isSeparator {
+			s.documents = append(s.documents, s.take(end))
+			separator := s.take(end + len(line))
+			if after = bytes.TrimSpace(after); len(after) > 0 && after[0] != '#' {
+				separator.broken = &SyntaxError{separator.position(1, 1), "invalid Yaml document separator: only a comment may follow ---"}
+				s.documents = append(s.documents, separator)
+			}
+		}
+		end += len(line)
+	}
+	s.documents = append(s.documents, s.take(end))
+}
+
+// JSON returns the document as kubectl converts it, by the rules of YAML 1.1.
+// An empty document is null.
+func (d *Document) JSON() ([]byte, *SyntaxError) {
+	switch {
+	case d.broken != nil:
+		return nil, d.broken
+	case d.isJSON:
+		return d.Text, nil
+	}
+	if err := d.checkAliases(); err != nil {
+		return nil, err
+	}
+	data, err := yaml.YAMLToJSON(d.Text)
+	if err != nil {
+		return nil, d.yamlError(err)
+	}
+	return data, nil
+}
+
+// Value returns the document decoded, with whole numbers as int64; nil if it is empty.
+func (d *Document) Value() (any, *SyntaxError) {
+	data, syntax := d.JSON()
+	if syntax != nil {
+		return nil, syntax
+	}
+	var value any
+	if err := utiljson.Unmarshal(data, &value); err != nil {
+		return nil, &SyntaxError{d.Start(), err.Error()}
+	}
+	if depth(value) > MaxDepth {
+		return nil, &SyntaxError{d.Start(), fmt.Sprintf("the document is nested more than %d levels deep, which is the limit", MaxDepth)}
+	}
+	return value, nil
+}
+
+var errorLine = regexp.MustCompile(`\bline (\d+):`)
+
+// yamlError places a parser's error, whose line counts from the start of the document.
+func (d *Document) yamlError(err error) *SyntaxError {
+	message := "error converting YAML to JSON: " + err.Error()
+	position := d.Start()
+	if match := errorLine.FindStringSubmatch(message); match != nil {
+		line, _ := strconv.Atoi(match[1])
+		position = d.position(line, 0)
+		message = strings.Replace(message, match[0], fmt.Sprintf("line %d:", position.Line), 1)
+	} else if key := complexKey(d.root()); key != nil {
+		position = d.position(key.Line, key.Column)
+	}
+	return &SyntaxError{position, message}
+}
+
+// complexKey finds a key that is no scalar. It is what an unquoted {{ template }} parses as.
+func complexKey(node *yamlnode.Node) *yamlnode.Node {
+	if node == nil {
+		return nil
+	}
+	for i, child := range node.Content {
+		if node.Kind == yamlnode.MappingNode && i%2 == 0 && (child.Kind == yamlnode.MappingNode || child.Kind == yamlnode.SequenceNode) {
+			return node
+		}
+		if key := complexKey(child); key != nil {
+			return key
+		}
+	}
+	return nil
+}

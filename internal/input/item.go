@@ -1,0 +1,158 @@
+package input
+
+import (
+	"bytes"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/kubeverdict/kubeverdict/internal/objpath"
+)
+
+// Item is one object of the input, or a document that should have held one.
+type Item struct {
+	// Exactly one of Object and Fault is set.
+	Object *unstructured.Unstructured
+	Fault  *SyntaxError
+
+	Document *Document
+	// Root is where the object lies within Document: not the top, for an item of a List.
+	Root objpath.Path
+}
+
+// Locate returns the position of a field of the object, or of its nearest parent.
+func (i *Item) Locate(path objpath.Path) Position {
+	position, _ := i.Document.Locate(slices.Concat(i.Root, path))
+	return position
+}
+
+// Manifest is what a file holds.
+type Manifest struct {
+	Path  string
+	Items []*Item
+	// Skip says why the file is not for the API server. It then has no items.
+	Skip string
+}
+
+// Reasons to skip a file.
+const (
+	SkipNotObject = "not a Kubernetes object"
+	SkipEmpty     = "empty"
+)
+
+// Parse reads the objects of a file, with Lists flattened. maxDocument bounds a document's bytes.
+// A file with nothing that looks like an object is skipped, unless it was named and does not parse.
+func Parse(file File, data []byte, maxDocument int) Manifest {
+	manifest := Manifest{Path: file.Path}
+	meant, unparsed := false, false
+	for _, document := range Split(file.Path, data) {
+		var value any
+		fault := document.checkSize(maxDocument)
+		if fault == nil {
+			value, fault = document.Value()
+		}
+		switch {
+		case fault != nil:
+			manifest.Items = append(manifest.Items, &Item{Document: document, Fault: document.redact(fault)})
+			unparsed = true
+		case value != nil:
+			manifest.Items = append(manifest.Items, Flatten(document, nil, value)...)
+			meant = meant || looksLikeObject(value)
+		}
+	}
+	switch {
+	case len(manifest.Items) == 0:
+		manifest.Skip = SkipEmpty
+	case !meant && (!unparsed || !file.Named && !mentionsKind(data)):
+		manifest.Items, manifest.Skip = nil, SkipNotObject
+	}
+	return manifest
+}
+
+func (d *Document) checkSize(limit int) *SyntaxError {
+	if len(d.Text) <= limit {
+		return nil
+	}
+	return &SyntaxError{Position{File: d.File, Line: d.Line, Column: 1}, fmt.Sprintf("the document is larger than %d MiB, which is the limit", limit>>20)}
+}
+
+// looksLikeObject also holds for an object that lacks one of apiVersion and kind.
+func looksLikeObject(value any) bool {
+	if items, ok := value.([]any); ok {
+		return len(items) > 0 && isObject(items[0])
+	}
+	fields, _ := value.(map[string]any)
+	marks := 0
+	for _, key := range []string{"apiVersion", "kind", "metadata"} {
+		if _, ok := fields[key]; ok {
+			marks++
+		}
+	}
+	return marks >= 2
+}
+
+func isObject(value any) bool {
+	fields, _ := value.(map[string]any)
+	return fields["apiVersion"] != nil && fields["kind"] != nil && fields["metadata"] != nil
+}
+
+// mentionsKind ignores NULs, so that UTF-16 with no byte order mark is refused and not passed over.
+func mentionsKind(data []byte) bool {
+	data = bytes.ReplaceAll(data, []byte{0}, nil)
+	return bytes.Contains(data, []byte("apiVersion")) && bytes.Contains(data, []byte("kind"))
+}
+
+// Flatten returns the object that lies at root in a document or, for a List, its items.
+func Flatten(document *Document, root objpath.Path, value any) []*Item {
+	item := &Item{Document: document, Root: root}
+	refuse := func(message string) []*Item {
+		item.Fault = &SyntaxError{item.Locate(nil), message}
+		return []*Item{item}
+	}
+	fields, ok := value.(map[string]any)
+	if !ok {
+		return refuse("invalid object to validate: an object is a map with apiVersion and kind")
+	}
+	object := &unstructured.Unstructured{Object: fields}
+	var missing []string
+	if object.GetAPIVersion() == "" {
+		missing = append(missing, "apiVersion not set")
+	}
+	if object.GetKind() == "" {
+		missing = append(missing, "kind not set")
+	}
+	if len(missing) > 0 {
+		return refuse(strings.Join(missing, ", "))
+	}
+
+	listed, isList := fields["items"]
+	if !isList {
+		item.Object = object
+		return []*Item{item}
+	}
+	members, ok := listed.([]any)
+	if !ok && listed != nil {
+		return refuse("an object with a top-level `items` is read as a List, but `items` is not a list")
+	}
+	var items []*Item
+	for i, member := range members {
+		if member, ok := member.(map[string]any); ok && member["apiVersion"] == nil && member["kind"] == nil {
+			member["apiVersion"], member["kind"] = object.GetAPIVersion(), strings.TrimSuffix(object.GetKind(), "List")
+		}
+		items = append(items, Flatten(document, root.Key("items").Index(i), member)...)
+	}
+	return items
+}
+
+var quotedInput = regexp.MustCompile("(invalid map key|unsupported map key|unknown anchor|anchor|cannot decode|cannot unmarshal|invalid character|unsupported value)(?s:.*)")
+
+// redact drops the part of a parser's error that quotes the input, if that may be a Secret's.
+func (d *Document) redact(fault *SyntaxError) *SyntaxError {
+	if d.HoldsSecret() {
+		fault.Message = quotedInput.ReplaceAllString(fault.Message, "$1 "+Redacted)
+	}
+	return fault
+}

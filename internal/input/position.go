@@ -1,0 +1,146 @@
+package input
+
+import (
+	"bytes"
+	"slices"
+	"strings"
+
+	yamlnode "go.yaml.in/yaml/v3"
+	"sigs.k8s.io/yaml"
+
+	"github.com/kubeverdict/kubeverdict/internal/objpath"
+)
+
+// Position is a place in a file. Line and Column count from 1, in characters; 0 means unknown.
+type Position struct {
+	File         string
+	Line, Column int
+	// Excerpt is the source line, less whatever a Secret holds.
+	Excerpt string
+}
+
+// Start is the position of the document's first content.
+func (d *Document) Start() Position {
+	number := 0
+	for line := range bytes.Lines(d.Text) {
+		number++
+		if content := bytes.TrimSpace(line); len(content) > 0 && content[0] != '#' {
+			return d.position(number, 0)
+		}
+	}
+	return d.position(1, 0)
+}
+
+// Locate returns the position of the value at path: for a map entry, of its key.
+// If there is no such value it is that of the nearest parent, and exact is false.
+func (d *Document) Locate(path objpath.Path) (position Position, exact bool) {
+	node := d.root()
+	if node == nil || len(path) == 0 {
+		return d.Start(), len(path) == 0
+	}
+	var at *yamlnode.Node
+	found := 0
+	for _, step := range path {
+		mark, value := child(node, step)
+		if mark == nil {
+			break
+		}
+		at, node, found = mark, value, found+1
+	}
+	if at == nil {
+		return d.Start(), false
+	}
+	position = d.position(at.Line, at.Column)
+	if at != node && position.Excerpt == "" && d.HoldsSecret() {
+		position.Excerpt = secretEntry(path[:found], position.Column, at, node)
+	}
+	return position, found == len(path)
+}
+
+// root parses the node tree, which is only worth its cost when there is something to point at.
+func (d *Document) root() *yamlnode.Node {
+	d.parseTree.Do(func() {
+		var document yamlnode.Node
+		if yamlnode.Unmarshal(d.Text, &document) == nil && len(document.Content) > 0 {
+			d.tree = document.Content[0]
+		}
+	})
+	return d.tree
+}
+
+// child returns the node to point at for a step, and the node to go on from.
+func child(node *yamlnode.Node, step objpath.Step) (mark, value *yamlnode.Node) {
+	if node.Kind == yamlnode.AliasNode {
+		node = node.Alias
+	}
+	switch {
+	case step.IsIndex && node.Kind == yamlnode.SequenceNode && step.Index < len(node.Content):
+		return node.Content[step.Index], node.Content[step.Index]
+	case !step.IsIndex && node.Kind == yamlnode.MappingNode:
+		return entry(node, step.Key, map[*yamlnode.Node]bool{})
+	}
+	return nil, nil
+}
+
+// entry looks from the end, since the last of two equal keys wins, and through merge keys.
+func entry(node *yamlnode.Node, key string, seen map[*yamlnode.Node]bool) (mark, value *yamlnode.Node) {
+	if node.Kind == yamlnode.AliasNode {
+		node = node.Alias
+	}
+	if seen[node] {
+		return nil, nil
+	}
+	seen[node] = true
+	if node.Kind == yamlnode.SequenceNode {
+		for _, merged := range node.Content {
+			if mark, value := entry(merged, key, seen); mark != nil {
+				return mark, value
+			}
+		}
+		return nil, nil
+	}
+	for i := len(node.Content) - 2; i >= 0; i -= 2 {
+		name, value := node.Content[i], node.Content[i+1]
+		if name.Tag == "!!merge" {
+			if mark, value := entry(value, key, seen); mark != nil {
+				return mark, value
+			}
+		} else if name.Value == key || (key == "true" || key == "false") && asBoolean(name) == key {
+			return name, value
+		}
+	}
+	return nil, nil
+}
+
+// asBoolean returns "true" or "false" for a plain scalar that YAML 1.1 reads as one, else "".
+func asBoolean(node *yamlnode.Node) string {
+	if node.Kind != yamlnode.ScalarNode || node.Style != 0 || len(node.Value) > len("false") {
+		return ""
+	}
+	if data, err := yaml.YAMLToJSON([]byte(node.Value)); err == nil && slices.Contains([]string{"true", "false"}, string(data)) {
+		return string(data)
+	}
+	return ""
+}
+
+// position turns a place within the document into one within the file.
+// Column 0 stands for the first character that is not a space.
+func (d *Document) position(line, column int) Position {
+	text, found := "", 0
+	for candidate := range bytes.Lines(d.Text) {
+		if text, found = string(candidate), found+1; found == line {
+			break
+		}
+	}
+	text = strings.TrimRight(text, "\r\n")
+	if column == 0 {
+		column = len(text) - len(strings.TrimLeft(text, " ")) + 1
+	}
+	if found <= 1 && d.Column > 1 {
+		text, column = strings.Repeat(" ", d.Column-1)+text, column+d.Column-1
+	}
+	if d.HoldsSecret() {
+		text = withoutValue(text)
+	}
+	return Position{File: d.File, Line: d.Line + max(found, 1) - 1, Column: column, Excerpt: text}
+}

@@ -1,0 +1,15 @@
+// Package report writes reports, one file for each format.
+package report
+
+import (
+	"encoding/json"
+	"io"
+)
+
+// JSON writes any report as it is.
+func JSON[T any](w io.Writer, report T) error {
+	encoder := json.NewEncoder(w)
+	encoder.SetEscapeHTML(false)
+	encoder.SetIndent("", "  ")
+	return encoder.Encode(report)
+}

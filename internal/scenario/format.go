@@ -1,0 +1,70 @@
+// Package scenario runs test files: a cluster, and requests with their expected answers.
+package scenario
+
+import (
+	"encoding/json"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/kubeverdict/kubeverdict/internal/server"
+)
+
+// APIVersion is the format of test files and of reports.
+const APIVersion = "kubeverdict/v1"
+
+// file is a test as it is written.
+type file struct {
+	APIVersion  string `json:"apiVersion"`
+	Kind        string `json:"kind"`
+	Description string `json:"description"`
+	// Cluster holds objects, and paths as strings.
+	Cluster     []json.RawMessage `json:"cluster"`
+	Controllers []string          `json:"controllers"`
+	Steps       []step            `json:"steps"`
+}
+
+type step struct {
+	Name   string   `json:"name"`
+	As     string   `json:"as"`
+	Groups []string `json:"groups"`
+
+	Verb        server.Verb `json:"verb"`
+	Target      *target     `json:"target"`
+	Subresource string      `json:"subresource"`
+
+	// The bodies stay as written, since the server reports unknown fields in their order.
+	Object    json.RawMessage `json:"object"`
+	File      string          `json:"file"`
+	Patch     json.RawMessage `json:"patch"`
+	PatchType string          `json:"patchType"`
+
+	FieldManager    string `json:"fieldManager"`
+	FieldValidation string `json:"fieldValidation"`
+	Force           bool   `json:"force"`
+	DryRun          bool   `json:"dryRun"`
+
+	Expect Expect `json:"expect"`
+}
+
+type target struct {
+	APIVersion string `json:"apiVersion"`
+	Kind       string `json:"kind"`
+	Namespace  string `json:"namespace"`
+	Name       string `json:"name"`
+}
+
+var patchTypes = map[string]types.PatchType{
+	"": types.MergePatchType, "merge": types.MergePatchType, "strategic": types.StrategicMergePatchType, "json": types.JSONPatchType,
+}
+
+// Expect is what a step's answer must be. A field that is not set is not compared.
+type Expect struct {
+	// Allowed defaults to what the other fields imply, and to true if they imply nothing.
+	Allowed         *bool           `json:"allowed"`
+	Code            *int            `json:"code"`
+	Reason          *string         `json:"reason"`
+	Message         *string         `json:"message"`
+	MessageContains string          `json:"messageContains"`
+	Warnings        *[]string       `json:"warnings"`
+	Object          json.RawMessage `json:"object"`
+}

@@ -1,0 +1,257 @@
+package scenario
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"path/filepath"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	utiljson "k8s.io/apimachinery/pkg/util/json"
+	strictjson "sigs.k8s.io/json"
+
+	"github.com/kubeverdict/kubeverdict/internal/input"
+	"github.com/kubeverdict/kubeverdict/internal/objpath"
+	"github.com/kubeverdict/kubeverdict/internal/server"
+)
+
+// Test is a test file, ready to run.
+type Test struct {
+	File        string
+	Description string
+	Cluster     []*input.Item
+	Steps       []Step
+
+	// texts is everything that the test was read from.
+	texts [][]byte
+}
+
+// Step is one request and the answer that it must get.
+type Step struct {
+	Name    string
+	Line    int
+	Request server.Request
+	Expect  Expect
+}
+
+var testHeader = regexp.MustCompile(`kubeverdict/v\d`)
+
+// Load reads the tests under paths. In a folder it passes over other files; a named file must be a test.
+func Load(paths []string, stdin io.Reader) ([]*Test, error) {
+	files, err := input.Find(paths)
+	if err != nil {
+		return nil, err
+	}
+	var (
+		tests []*Test
+		errs  []error
+	)
+	for _, file := range files {
+		found, err := loadFile(file, stdin)
+		if err == nil && file.Named && len(found) == 0 {
+			err = fmt.Errorf("%s: not a test: it needs `apiVersion: %s` and `kind: Test`", file.Path, APIVersion)
+		}
+		tests, errs = append(tests, found...), append(errs, err)
+	}
+	return tests, errors.Join(errs...)
+}
+
+func loadFile(file input.File, stdin io.Reader) ([]*Test, error) {
+	data, err := file.Read(stdin)
+	if err != nil {
+		return nil, err
+	}
+	var tests []*Test
+	for _, document := range input.Split(file.Path, data) {
+		if !file.Named && !testHeader.Match(document.Text) {
+			continue
+		}
+		value, syntax := document.Value()
+		if syntax != nil {
+			return nil, syntax
+		}
+		fields, _ := value.(map[string]any)
+		header := unstructured.Unstructured{Object: fields}
+		if header.GetKind() != "Test" && fields["steps"] == nil || !testHeader.MatchString(header.GetAPIVersion()) {
+			continue
+		}
+		test, err := (&loader{document: document, value: value}).load()
+		if err != nil {
+			return nil, err
+		}
+		tests = append(tests, test)
+	}
+	return tests, nil
+}
+
+type loader struct {
+	document *input.Document
+	value    any
+	test     Test
+}
+
+func (l *loader) errorAt(path objpath.Path, format string, args ...any) error {
+	position, _ := l.document.Locate(path)
+	return &input.SyntaxError{Position: position, Message: fmt.Sprintf(format, args...)}
+}
+
+func (l *loader) load() (*Test, error) {
+	written, err := l.decode()
+	if err != nil {
+		return nil, err
+	}
+	switch {
+	case written.APIVersion != APIVersion:
+		return nil, l.errorAt(objpath.Of("apiVersion"), "this release reads %s, not %s", APIVersion, written.APIVersion)
+	case written.Kind != "Test":
+		return nil, l.errorAt(objpath.Of("kind"), "a file with steps must have `kind: Test`")
+	case len(written.Controllers) > 0:
+		return nil, l.errorAt(objpath.Of("controllers"), "this release runs no label controllers")
+	case len(written.Steps) == 0:
+		return nil, l.errorAt(objpath.Of("steps"), "the test has no steps")
+	}
+	l.test = Test{File: l.document.File, Description: written.Description, texts: [][]byte{l.document.Text}}
+	for i := range written.Cluster {
+		if err := l.addState(objpath.Of("cluster").Index(i)); err != nil {
+			return nil, err
+		}
+	}
+	for i, step := range written.Steps {
+		path := objpath.Of("steps").Index(i)
+		request, err := l.request(step)
+		if err != nil {
+			return nil, l.errorAt(path, "%v", err)
+		}
+		position, _ := l.document.Locate(path)
+		l.test.Steps = append(l.test.Steps, Step{Name: cmp.Or(step.Name, "step "+strconv.Itoa(i+1)), Line: position.Line, Request: request, Expect: step.Expect})
+	}
+	return &l.test, nil
+}
+
+func (l *loader) decode() (*file, error) {
+	data, syntax := l.document.JSON()
+	if syntax != nil {
+		return nil, syntax
+	}
+	var written file
+	unknown, err := strictjson.UnmarshalStrict(data, &written, strictjson.DisallowUnknownFields)
+	if err != nil {
+		return nil, l.errorAt(nil, "%v", err)
+	}
+	for i, err := range unknown {
+		if field, ok := errors.AsType[strictjson.FieldError](err); ok {
+			path, _ := objpath.Resolve(field.FieldPath(), l.value)
+			unknown[i] = l.errorAt(path, "%v", err)
+		}
+	}
+	return &written, errors.Join(unknown...)
+}
+
+func (l *loader) addState(path objpath.Path) error {
+	entry, _ := path.Get(l.value)
+	items := input.Flatten(l.document, path, entry)
+	if name, isPath := entry.(string); isPath {
+		var err error
+		if items, err = input.ReadState([]string{l.beside(name)}, nil); err != nil {
+			return l.errorAt(path, "%v", err)
+		}
+		if len(items) == 0 {
+			return l.errorAt(path, "%s holds no object", name)
+		}
+	}
+	for _, item := range items {
+		if item.Fault != nil {
+			return item.Fault
+		}
+		if item.Document != l.document {
+			l.test.texts = append(l.test.texts, item.Document.Text)
+		}
+	}
+	l.test.Cluster = append(l.test.Cluster, items...)
+	return nil
+}
+
+func (l *loader) beside(name string) string {
+	if filepath.IsAbs(name) {
+		return name
+	}
+	return filepath.Join(filepath.Dir(l.document.File), name)
+}
+
+func (l *loader) request(step step) (server.Request, error) {
+	request := server.Request{
+		User: server.Identity{Name: step.As, Groups: step.Groups}, Verb: cmp.Or(step.Verb, server.Create), Subresource: step.Subresource,
+		PatchType: patchTypes[step.PatchType], FieldManager: step.FieldManager, FieldValidation: step.FieldValidation, Force: step.Force, DryRun: step.DryRun,
+	}
+	if step.File != "" {
+		if step.Object != nil {
+			return request, errors.New("a step has `object` or `file`, not both")
+		}
+		var err error
+		if step.Object, err = l.readObject(step.File); err != nil {
+			return request, err
+		}
+	}
+	if err := step.validate(request.Verb); err != nil {
+		return request, err
+	}
+	if request.Body = step.Object; request.Verb == server.Patch {
+		request.Body = step.Patch
+	}
+	if request.Verb == server.Get || request.Verb == server.Delete {
+		request.Body = nil
+	}
+
+	if step.Target != nil {
+		request.Kind = schema.FromAPIVersionAndKind(step.Target.APIVersion, step.Target.Kind)
+		request.Namespace, request.Name = step.Target.Namespace, step.Target.Name
+	} else {
+		object := &unstructured.Unstructured{}
+		if err := utiljson.Unmarshal(step.Object, &object.Object); err != nil {
+			return request, errors.New("`object` must be a map")
+		}
+		request.Target = server.TargetOf(object)
+	}
+	if request.Kind.Kind == "" || request.Kind.Version == "" {
+		return request, errors.New("the step's `target` or `object` needs an apiVersion and a kind")
+	}
+	return request, nil
+}
+
+func (s step) validate(verb server.Verb) error {
+	switch writesObject := verb == server.Create || verb == server.Update || verb == server.Apply; {
+	case !verb.Valid():
+		return fmt.Errorf("unknown verb %q: use create, update, apply, patch, delete or get", verb)
+	case patchTypes[s.PatchType] == "":
+		return fmt.Errorf("unknown patchType %q: use merge, strategic or json", s.PatchType)
+	case (verb == server.Patch) != (s.Patch != nil):
+		return errors.New("`verb: patch` and `patch` go together")
+	case writesObject && s.Object == nil:
+		return fmt.Errorf("%s needs an `object` or a `file`", verb)
+	case s.Object == nil && s.Target == nil:
+		return fmt.Errorf("%s needs a `target`", verb)
+	}
+	return nil
+}
+
+func (l *loader) readObject(name string) (json.RawMessage, error) {
+	manifests, err := input.ReadManifests([]input.File{{Path: l.beside(name), Named: true}}, strings.NewReader(""), input.MaxDocumentBytes)
+	if err != nil {
+		return nil, err
+	}
+	items := manifests[0].Items
+	if len(items) != 1 {
+		return nil, fmt.Errorf("%s holds %d objects, and a step takes one", name, len(items))
+	}
+	if items[0].Fault != nil {
+		return nil, items[0].Fault
+	}
+	l.test.texts = append(l.test.texts, items[0].Document.Text)
+	return json.Marshal(items[0].Object.Object)
+}

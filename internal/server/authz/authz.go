@@ -1,0 +1,70 @@
+// Package authz joins the authorizers of a kubeadm cluster: system:masters, Node, RBAC.
+package authz
+
+import (
+	"context"
+	"sync"
+
+	"k8s.io/apiserver/pkg/authentication/user"
+	"k8s.io/apiserver/pkg/authorization/authorizer"
+	"k8s.io/apiserver/pkg/authorization/authorizerfactory"
+	"k8s.io/apiserver/pkg/authorization/union"
+	utilfeature "k8s.io/apiserver/pkg/util/feature"
+	"k8s.io/client-go/informers"
+	certificatesinformers "k8s.io/client-go/informers/certificates/v1"
+	resourceinformers "k8s.io/client-go/informers/resource/v1"
+	"k8s.io/kubernetes/pkg/auth/nodeidentifier"
+	"k8s.io/kubernetes/pkg/features"
+	"k8s.io/kubernetes/plugin/pkg/auth/authorizer/node"
+	"k8s.io/kubernetes/plugin/pkg/auth/authorizer/rbac"
+	"k8s.io/kubernetes/plugin/pkg/auth/authorizer/rbac/bootstrappolicy"
+)
+
+// New returns the authorizer, and the resolver that answers SelfSubjectRulesReviews.
+func New(factory informers.SharedInformerFactory) (authorizer.Authorizer, authorizer.RuleResolver, error) {
+	listers := factory.Rbac().V1()
+	roles := rbac.New(
+		&rbac.RoleGetter{Lister: listers.Roles().Lister()},
+		&rbac.RoleBindingLister{Lister: listers.RoleBindings().Lister()},
+		&rbac.ClusterRoleGetter{Lister: listers.ClusterRoles().Lister()},
+		&rbac.ClusterRoleBindingLister{Lister: listers.ClusterRoleBindings().Lister()},
+	)
+	nodes := lazyNodeAuthorizer(sync.OnceValue(func() *node.NodeAuthorizer { return newNodeAuthorizer(factory) }))
+	chain, err := union.New(
+		union.NamedAuthorizer{AuthorizerName: "kubernetes.io/system-privileged-group", Authorizer: authorizerfactory.NewPrivilegedGroups(user.SystemPrivilegedGroup)},
+		union.NamedAuthorizer{AuthorizerName: "node", Authorizer: authorizer.AuthorizerFunc(nodes.Authorize)},
+		union.NamedAuthorizer{AuthorizerName: "rbac", Authorizer: roles},
+	)
+	return chain, union.NewRuleResolvers(nodes, roles), err
+}
+
+var identifier = nodeidentifier.NewDefaultNodeIdentifier()
+
+// lazyNodeAuthorizer builds the graph of Pods and volumes when a node first asks.
+type lazyNodeAuthorizer func() *node.NodeAuthorizer
+
+func (build lazyNodeAuthorizer) Authorize(ctx context.Context, a authorizer.Attributes) (authorizer.Decision, string, error) {
+	if _, isNode := identifier.NodeIdentity(a.GetUser()); !isNode {
+		return authorizer.DecisionNoOpinion, "", nil
+	}
+	return build().Authorize(ctx, a)
+}
+
+func (build lazyNodeAuthorizer) RulesFor(ctx context.Context, who user.Info, namespace string) ([]authorizer.ResourceRuleInfo, []authorizer.NonResourceRuleInfo, bool, error) {
+	return build().RulesFor(ctx, who, namespace)
+}
+
+func newNodeAuthorizer(factory informers.SharedInformerFactory) *node.NodeAuthorizer {
+	var slices resourceinformers.ResourceSliceInformer
+	if utilfeature.DefaultFeatureGate.Enabled(features.DynamicResourceAllocation) {
+		slices = factory.Resource().V1().ResourceSlices()
+	}
+	var certificateRequests certificatesinformers.PodCertificateRequestInformer
+	if utilfeature.DefaultFeatureGate.Enabled(features.PodCertificateRequest) {
+		certificateRequests = factory.Certificates().V1().PodCertificateRequests()
+	}
+	graph, core := node.NewGraph(), factory.Core().V1()
+	node.AddGraphEventHandlers(graph, core.Nodes(), core.Pods(), core.PersistentVolumes(),
+		factory.Storage().V1().VolumeAttachments(), slices, certificateRequests)
+	return node.NewAuthorizer(graph, identifier, bootstrappolicy.NodeRules())
+}

@@ -1,0 +1,128 @@
+package server
+
+import (
+	corev1 "k8s.io/api/core/v1"
+	networkingv1 "k8s.io/api/networking/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	schedulingv1 "k8s.io/api/scheduling/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/intstr"
+	"k8s.io/apimachinery/pkg/util/uuid"
+	systemscheduling "k8s.io/kubernetes/pkg/apis/scheduling/v1"
+
+	"github.com/kubeverdict/kubeverdict/internal/server/authz"
+	"github.com/kubeverdict/kubeverdict/internal/server/builtin"
+	"github.com/kubeverdict/kubeverdict/internal/server/codec"
+	"github.com/kubeverdict/kubeverdict/internal/server/store"
+)
+
+var systemNamespaces = []string{metav1.NamespaceDefault, corev1.NamespaceNodeLease, metav1.NamespacePublic, metav1.NamespaceSystem}
+
+// seeds returns the objects of a new cluster. Each resource is made when first used.
+func seeds() map[schema.GroupResource]func() []*store.Row {
+	return map[schema.GroupResource]func() []*store.Row{
+		rbacv1.Resource("clusterroles"):          seed(authz.ClusterRoles),
+		rbacv1.Resource("clusterrolebindings"):   seed(authz.ClusterRoleBindings),
+		rbacv1.Resource("roles"):                 seed(authz.Roles),
+		rbacv1.Resource("rolebindings"):          seed(authz.RoleBindings),
+		corev1.Resource("namespaces"):            seed(each(systemNamespaces, newNamespace)),
+		corev1.Resource("serviceaccounts"):       seed(each(systemNamespaces, newDefaultAccount)),
+		corev1.Resource("services"):              seed(kubernetesService),
+		networkingv1.Resource("servicecidrs"):    seed(defaultServiceCIDR),
+		schedulingv1.Resource("priorityclasses"): seed(each(systemscheduling.SystemPriorityClasses(), (*schedulingv1.PriorityClass).DeepCopyObject)),
+	}
+}
+
+func seed(objects func() []runtime.Object) func() []*store.Row {
+	return func() []*store.Row {
+		var rows []*store.Row
+		for _, object := range objects() {
+			rows = append(rows, newRow(object))
+		}
+		return rows
+	}
+}
+
+func each[T any](items []T, build func(T) runtime.Object) func() []runtime.Object {
+	return func() []runtime.Object {
+		objects := make([]runtime.Object, len(items))
+		for i, item := range items {
+			objects[i] = build(item)
+		}
+		return objects
+	}
+}
+
+// newRow encodes a built-in object that did not come through a request.
+func newRow(object runtime.Object) *store.Row {
+	if accessor, err := meta.Accessor(object); err == nil {
+		fillSystemFields(accessor)
+	}
+	return codec.Encode(object)
+}
+
+// fillSystemFields matters to verdicts: upstream takes an object with no UID for one that does not exist.
+func fillSystemFields(object metav1.Object) {
+	if object.GetUID() == "" {
+		object.SetUID(uuid.NewUUID())
+	}
+	if created := object.GetCreationTimestamp(); created.IsZero() {
+		object.SetCreationTimestamp(metav1.Now())
+	}
+}
+
+// ownSeed gives a seeded object the managedFields that it has on a real server.
+// It waits for a request to name the object, because the schemas are slow to load.
+func (s *Server) ownSeed(resource Resource, target Target) {
+	table := s.db.Table(resource.GroupResource())
+	row := table.Get(resource.keyOf(target))
+	if row == nil || !row.Seeded {
+		return
+	}
+	object, err := codec.Decode(row, resource.GroupVersion())
+	if err != nil {
+		panic(err) // we encoded it
+	}
+	if object, err = s.builtins.EndpointFor(resource.Kind).Own(object, "kube-apiserver"); err != nil {
+		panic(err) // built-in objects fit their schemas
+	}
+	owned := codec.Encode(object)
+	owned.Revision = row.Revision
+	table.Swap(row.Key, row, owned)
+}
+
+func newNamespace(name string) runtime.Object {
+	return &corev1.Namespace{
+		ObjectMeta: metav1.ObjectMeta{Name: name},
+		Spec:       corev1.NamespaceSpec{Finalizers: []corev1.FinalizerName{corev1.FinalizerKubernetes}},
+	}
+}
+
+func newDefaultAccount(namespace string) runtime.Object {
+	return &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: "default"}}
+}
+
+func kubernetesService() []runtime.Object {
+	const address = "10.96.0.1"
+	return []runtime.Object{&corev1.Service{
+		ObjectMeta: metav1.ObjectMeta{
+			Namespace: metav1.NamespaceDefault, Name: "kubernetes",
+			Labels: map[string]string{"component": "apiserver", "provider": "kubernetes"},
+		},
+		Spec: corev1.ServiceSpec{
+			ClusterIP: address, ClusterIPs: []string{address},
+			IPFamilies: []corev1.IPFamily{corev1.IPv4Protocol}, IPFamilyPolicy: new(corev1.IPFamilyPolicySingleStack),
+			Ports: []corev1.ServicePort{{Name: "https", Port: 443, TargetPort: intstr.FromInt32(6443)}},
+		},
+	}}
+}
+
+func defaultServiceCIDR() []runtime.Object {
+	return []runtime.Object{&networkingv1.ServiceCIDR{
+		ObjectMeta: metav1.ObjectMeta{Name: "kubernetes"},
+		Spec:       networkingv1.ServiceCIDRSpec{CIDRs: []string{builtin.ServiceRange}},
+	}}
+}

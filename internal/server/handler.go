@@ -1,0 +1,81 @@
+package server
+
+import (
+	"context"
+	"net/http"
+	"net/http/httptest"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/apiserver/pkg/audit"
+	"k8s.io/apiserver/pkg/authentication/user"
+	"k8s.io/apiserver/pkg/endpoints/filters"
+	"k8s.io/apiserver/pkg/endpoints/handlers/responsewriters"
+	"k8s.io/apiserver/pkg/endpoints/request"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
+	"k8s.io/kubernetes/pkg/api/legacyscheme"
+
+	"github.com/kubeverdict/kubeverdict/internal/server/trace"
+)
+
+var requestInfos = &request.RequestInfoFactory{APIPrefixes: sets.NewString("api", "apis"), GrouplessAPIPrefixes: sets.NewString("api")}
+
+// newHandler keeps the filters of upstream's chain that can change an answer.
+func (s *Server) newHandler() http.Handler {
+	handler := filters.WithAuthorization(http.HandlerFunc(s.route), s.authorizer, legacyscheme.Codecs)
+	return filters.WithRequestInfo(filters.WithWarningRecorder(handler), requestInfos)
+}
+
+// serve passes an HTTP request through the server, as an authenticated user.
+func (s *Server) serve(req *http.Request, who user.Info, t *trace.Trace) *httptest.ResponseRecorder {
+	ctx := audit.WithAuditContext(request.WithUser(trace.With(context.Background(), t), who))
+	recorder := httptest.NewRecorder()
+	s.handler.ServeHTTP(recorder, req.WithContext(ctx))
+	return recorder
+}
+
+func (s *Server) route(w http.ResponseWriter, req *http.Request) {
+	trace.From(req.Context()).Authorized = true
+	info, _ := request.RequestInfoFrom(req.Context())
+	if !info.IsResourceRequest {
+		notFound(w, req)
+		return
+	}
+	resource := schema.GroupVersionResource{Group: info.APIGroup, Version: info.APIVersion, Resource: info.Resource}
+	if endpoint := s.builtins.Endpoint(resource, info.Subresource); endpoint != nil {
+		endpoint.Serve(w, req, info.Verb, s.admission)
+		return
+	}
+	custom, err := s.customHandler()
+	if err != nil {
+		responsewriters.InternalError(w, req, err)
+		return
+	}
+	custom.ServeHTTP(w, req)
+}
+
+func notFound(w http.ResponseWriter, req *http.Request) {
+	err := apierrors.NewGenericServerResponse(http.StatusNotFound, "", schema.GroupResource{}, "", "", 0, false)
+	responsewriters.ErrorNegotiated(err, legacyscheme.Codecs, schema.GroupVersion{}, w, req)
+}
+
+var apiServerUser = &user.DefaultInfo{Name: user.APIServerUser, Groups: []string{user.AllAuthenticated, user.SystemPrivilegedGroup}}
+
+// newLoopbackClient returns the client through which plugins and registries
+// call their own server. It has no transport but a function call.
+func (s *Server) newLoopbackClient() (kubernetes.Interface, error) {
+	config := &rest.Config{Host: "http://loopback.invalid", QPS: -1, UserAgent: "kube-apiserver", WarningHandler: rest.NoWarnings{}}
+	config.ContentType = runtime.ContentTypeProtobuf
+	return kubernetes.NewForConfigAndClient(config, &http.Client{Transport: loopback{s}})
+}
+
+type loopback struct {
+	server *Server
+}
+
+func (l loopback) RoundTrip(req *http.Request) (*http.Response, error) {
+	return l.server.serve(req, apiServerUser, &trace.Trace{}).Result(), nil
+}

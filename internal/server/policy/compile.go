@@ -1,0 +1,101 @@
+package policy
+
+import (
+	"sync"
+
+	v1 "k8s.io/api/admissionregistration/v1"
+	"k8s.io/apiserver/pkg/admission/plugin/cel"
+	"k8s.io/apiserver/pkg/admission/plugin/policy/mutating"
+	"k8s.io/apiserver/pkg/admission/plugin/policy/mutating/patch"
+	"k8s.io/apiserver/pkg/admission/plugin/policy/validating"
+	"k8s.io/apiserver/pkg/admission/plugin/webhook/matchconditions"
+	"k8s.io/apiserver/pkg/cel/environment"
+)
+
+// Upstream does not export its two compilePolicy functions. These put the same
+// exported parts together in the same way.
+
+var baseEnvironment = sync.OnceValue(func() *environment.EnvSet {
+	return environment.MustBaseEnvSet(environment.DefaultCompatibilityVersion())
+})
+
+// compiler holds one policy's variables.
+type compiler struct {
+	*cel.CompositedCompiler
+	declared cel.OptionalVariableDeclarations
+}
+
+func newCompiler(paramKind *v1.ParamKind, variables []v1.Variable) (compiler, error) {
+	composited, err := cel.NewCompositedCompiler(baseEnvironment())
+	if err != nil {
+		return compiler{}, err
+	}
+	c := compiler{composited, cel.OptionalVariableDeclarations{HasParams: paramKind != nil, HasAuthorizer: true}}
+	for _, variable := range variables {
+		c.CompileAndStoreVariable(&validating.Variable{Name: variable.Name, Expression: variable.Expression}, c.declared, environment.StoredExpressions)
+	}
+	return c, nil
+}
+
+func (c compiler) conditions(expressions []cel.ExpressionAccessor) cel.ConditionEvaluator {
+	return c.CompileCondition(expressions, c.declared, environment.StoredExpressions)
+}
+
+func (c compiler) matcher(policy string, conditions []v1.MatchCondition, onFailure *v1.FailurePolicyType) matchconditions.Matcher {
+	if len(conditions) == 0 {
+		return nil
+	}
+	expressions := make([]cel.ExpressionAccessor, len(conditions))
+	for i := range conditions {
+		expressions[i] = (*matchconditions.MatchCondition)(&conditions[i])
+	}
+	return matchconditions.NewMatcher(c.conditions(expressions), onFailure, "policy", "validate", policy)
+}
+
+func compileValidating(policy *validating.Policy) validating.Validator {
+	spec := &policy.Spec
+	c, err := newCompiler(spec.ParamKind, spec.Variables)
+	if err != nil {
+		return validating.NewValidator(nil, nil, nil, nil, spec.FailurePolicy, err)
+	}
+	validations := make([]cel.ExpressionAccessor, len(spec.Validations))
+	messages := make([]cel.ExpressionAccessor, len(spec.Validations))
+	for i, validation := range spec.Validations {
+		validations[i] = &validating.ValidationCondition{Expression: validation.Expression, Message: validation.Message, Reason: validation.Reason}
+		if validation.MessageExpression != "" {
+			messages[i] = &validating.MessageExpressionCondition{MessageExpression: validation.MessageExpression}
+		}
+	}
+	annotations := make([]cel.ExpressionAccessor, len(spec.AuditAnnotations))
+	for i, annotation := range spec.AuditAnnotations {
+		annotations[i] = &validating.AuditAnnotationCondition{Key: annotation.Key, ValueExpression: annotation.ValueExpression}
+	}
+	withoutAuthorizer := c
+	withoutAuthorizer.declared.HasAuthorizer = false
+	return validating.NewValidator(c.conditions(validations), c.matcher(policy.Name, spec.MatchConditions, spec.FailurePolicy),
+		c.conditions(annotations), withoutAuthorizer.conditions(messages), spec.FailurePolicy, nil)
+}
+
+func compileMutating(policy *mutating.Policy) mutating.PolicyEvaluator {
+	spec := &policy.Spec
+	c, err := newCompiler(spec.ParamKind, spec.Variables)
+	if err != nil {
+		return mutating.PolicyEvaluator{Error: err}
+	}
+	evaluator := mutating.PolicyEvaluator{Matcher: c.matcher(policy.Name, spec.MatchConditions, spec.FailurePolicy), CompositedCompiler: c.CompositedCompiler}
+	c.declared.HasPatchTypes = true
+	compile := func(expression cel.ExpressionAccessor) cel.MutatingEvaluator {
+		return c.CompileMutatingEvaluator(expression, c.declared, environment.StoredExpressions)
+	}
+	for _, mutation := range spec.Mutations {
+		switch {
+		case mutation.PatchType == v1.PatchTypeJSONPatch && mutation.JSONPatch != nil:
+			condition := &patch.JSONPatchCondition{Expression: mutation.JSONPatch.Expression}
+			evaluator.Mutators = append(evaluator.Mutators, patch.NewJSONPatcher(compile(condition)))
+		case mutation.PatchType == v1.PatchTypeApplyConfiguration && mutation.ApplyConfiguration != nil:
+			condition := &patch.ApplyConfigurationCondition{Expression: mutation.ApplyConfiguration.Expression}
+			evaluator.Mutators = append(evaluator.Mutators, patch.NewApplyConfigurationPatcher(compile(condition)))
+		}
+	}
+	return evaluator
+}

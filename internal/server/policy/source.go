@@ -1,0 +1,169 @@
+// Package policy runs ValidatingAdmissionPolicies and MutatingAdmissionPolicies with
+// upstream's dispatchers, from a source that is up to date after every write.
+package policy
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"sync"
+
+	v1 "k8s.io/api/admissionregistration/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/managedfields"
+	"k8s.io/apiserver/pkg/admission"
+	"k8s.io/apiserver/pkg/admission/plugin/policy/generic"
+	"k8s.io/apiserver/pkg/admission/plugin/policy/matching"
+	"k8s.io/apiserver/pkg/authorization/authorizer"
+	"k8s.io/client-go/informers"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/kubernetes/pkg/kubeapiserver/admission/exclusion"
+
+	"github.com/kubeverdict/kubeverdict/internal/server/informer"
+	"github.com/kubeverdict/kubeverdict/internal/server/trace"
+)
+
+// Config is what policies depend on.
+type Config struct {
+	Informers  *informer.Factory
+	Client     kubernetes.Interface
+	Authorizer authorizer.Authorizer
+
+	// Definitions is the informer of CRDs, which decide what kinds of parameters exist.
+	Definitions *informer.Informer
+	// Params returns the objects of a kind and their scope; nil if the kind is not served.
+	Params func(schema.GroupVersionKind) (informers.GenericInformer, meta.RESTScope)
+	// Types returns the apply schema of a kind; nil if it has none.
+	Types func(schema.GroupVersionKind) managedfields.TypeConverter
+
+	// PartialState says that parameters which are not stored may exist all the same.
+	// A binding that finds none is then passed over, and recorded in the trace.
+	PartialState bool
+}
+
+func (c Config) matcher() *matching.Matcher {
+	return matching.NewMatcher(c.Informers.Core().V1().Namespaces().Lister(), c.Client)
+}
+
+// exempt holds what no policy applies to: reviews, and the policies themselves.
+var exempt = append(exclusion.Excluded(),
+	v1.Resource("validatingadmissionpolicies"), v1.Resource("validatingadmissionpolicybindings"),
+	v1.Resource("mutatingadmissionpolicies"), v1.Resource("mutatingadmissionpolicybindings"))
+
+// source pairs policies of type P with their bindings of type B, one hook for
+// each binding. Hooks come sorted, where a real server has them in map order.
+type source[P, B runtime.Object, E any] struct {
+	Config
+	policies, bindings *informer.Informer
+	policyAccessor     func(P) generic.PolicyAccessor
+	bindingAccessor    func(B) generic.BindingAccessor
+	compile            func(P) E
+	// adapt fits a compiled policy to one binding, and says whether its verdict can rest on that binding.
+	adapt    func(P, B, E) (evaluator E, decisive bool)
+	mutating bool
+
+	mu       sync.Mutex
+	writes   uint64
+	hooks    []boundHook[P, B, E]
+	compiled map[runtime.Object]E
+}
+
+type boundHook[P, B runtime.Object, E any] struct {
+	generic.PolicyHook[P, B, E]
+	// missing is set where absent parameters are to be recorded, not acted on.
+	missing *trace.MissingParams
+}
+
+// hooksFor returns the hooks to dispatch one request to.
+func (s *source[P, B, E]) hooksFor(ctx context.Context, a admission.Attributes) []generic.PolicyHook[P, B, E] {
+	if slices.Contains(exempt, a.GetResource().GroupResource()) {
+		return nil
+	}
+	bound := s.current()
+	hooks := make([]generic.PolicyHook[P, B, E], len(bound))
+	for i, hook := range bound {
+		hooks[i] = hook.PolicyHook
+		if hook.missing != nil {
+			hooks[i].ParamInformer = watchedParams{hook.ParamInformer, func() {
+				if t := trace.From(ctx); !slices.Contains(t.MissingParams, *hook.missing) {
+					t.MissingParams = append(t.MissingParams, *hook.missing)
+				}
+			}}
+		}
+	}
+	return hooks
+}
+
+func (s *source[P, B, E]) current() []boundHook[P, B, E] {
+	writes := s.policies.Table().Writes() + s.bindings.Table().Writes() + s.Definitions.Table().Writes()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if writes != s.writes {
+		s.writes = writes
+		s.rebuild()
+	}
+	return s.hooks
+}
+
+func (s *source[P, B, E]) rebuild() {
+	bindings := map[string][]B{}
+	for _, object := range s.bindings.GetIndexer().List() {
+		binding := object.(B)
+		name := s.bindingAccessor(binding).GetPolicyName().Name
+		bindings[name] = append(bindings[name], binding)
+	}
+	previous := s.compiled
+	s.hooks, s.compiled = nil, map[runtime.Object]E{}
+	for _, object := range s.policies.GetIndexer().List() {
+		policy := object.(P)
+		bound := bindings[s.policyAccessor(policy).GetName()]
+		if len(bound) == 0 {
+			continue
+		}
+		evaluator, ok := previous[policy]
+		if !ok {
+			evaluator = s.compile(policy)
+		}
+		s.compiled[policy] = evaluator
+		for _, binding := range bound {
+			s.hooks = append(s.hooks, s.bind(policy, binding, evaluator))
+		}
+	}
+}
+
+func (s *source[P, B, E]) bind(policy P, binding B, compiled E) boundHook[P, B, E] {
+	evaluator, decisive := s.adapt(policy, binding, compiled)
+	hook := boundHook[P, B, E]{PolicyHook: generic.PolicyHook[P, B, E]{Policy: policy, Bindings: []B{binding}, Evaluator: evaluator}}
+	paramKind := s.policyAccessor(policy).GetParamKind()
+	if paramKind == nil {
+		return hook
+	}
+	kind := schema.FromAPIVersionAndKind(paramKind.APIVersion, paramKind.Kind)
+	hook.ParamInformer, hook.ParamScope = s.Params(kind)
+	if !s.PartialState {
+		if hook.ParamInformer == nil {
+			hook.ConfigurationError = fmt.Errorf("failed to find resource referenced by paramKind: '%v'", kind)
+		}
+		return hook
+	}
+
+	lenient := binding.DeepCopyObject().(B)
+	ref := s.bindingAccessor(lenient).GetParamRef()
+	if ref == nil {
+		return hook
+	}
+	ref.ParameterNotFoundAction = new(v1.AllowAction)
+	hook.Bindings = []B{lenient}
+	if hook.ParamInformer == nil {
+		hook.ParamInformer, hook.ParamScope, ref.Namespace = noParams(), meta.RESTScopeRoot, ""
+	}
+	if decisive {
+		hook.missing = &trace.MissingParams{
+			Policy: s.policyAccessor(policy).GetName(), Binding: s.bindingAccessor(binding).GetName(),
+			Params: describeParams(kind.Kind, ref), Mutating: s.mutating,
+		}
+	}
+	return hook
+}

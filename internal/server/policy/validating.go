@@ -1,0 +1,111 @@
+package policy
+
+import (
+	"context"
+	"regexp"
+	"slices"
+	"sync"
+
+	v1 "k8s.io/api/admissionregistration/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apiserver/pkg/admission"
+	"k8s.io/apiserver/pkg/admission/plugin/policy/generic"
+	"k8s.io/apiserver/pkg/admission/plugin/policy/validating"
+	"k8s.io/apiserver/pkg/authorization/authorizer"
+
+	"github.com/kubeverdict/kubeverdict/internal/server/trace"
+)
+
+type validatingPlugin struct {
+	*admission.Handler
+	source     *source[*validating.Policy, *validating.PolicyBinding, validating.Validator]
+	dispatcher generic.Dispatcher[validating.PolicyHook]
+}
+
+// NewValidating returns the ValidatingAdmissionPolicy plugin.
+func NewValidating(config Config) admission.ValidationInterface {
+	return &validatingPlugin{
+		Handler:    admission.NewHandler(admission.Create, admission.Update, admission.Delete),
+		dispatcher: validating.NewDispatcher(config.Authorizer, generic.NewPolicyMatcher(config.matcher())),
+		source: &source[*validating.Policy, *validating.PolicyBinding, validating.Validator]{
+			Config:          config,
+			policies:        config.Informers.For(&validating.Policy{}),
+			bindings:        config.Informers.For(&validating.PolicyBinding{}),
+			policyAccessor:  validating.NewValidatingAdmissionPolicyAccessor,
+			bindingAccessor: validating.NewValidatingAdmissionPolicyBindingAccessor,
+			compile: func(policy *validating.Policy) validating.Validator {
+				return lazyValidator(sync.OnceValue(func() validating.Validator { return compileValidating(policy) }))
+			},
+			adapt: func(policy *validating.Policy, binding *validating.PolicyBinding, validator validating.Validator) (validating.Validator, bool) {
+				if !slices.Contains(binding.Spec.ValidationActions, v1.Deny) {
+					return validator, false
+				}
+				return tracedValidator{validator, policy, binding.Name}, true
+			},
+		},
+	}
+}
+
+func (p *validatingPlugin) Validate(ctx context.Context, a admission.Attributes, o admission.ObjectInterfaces) error {
+	hooks := p.source.hooksFor(ctx, a)
+	if len(hooks) == 0 {
+		return nil
+	}
+	return p.dispatcher.Dispatch(ctx, a, o, hooks)
+}
+
+// lazyValidator compiles a policy when a request first matches it.
+type lazyValidator func() validating.Validator
+
+func (compile lazyValidator) Validate(ctx context.Context, resource schema.GroupVersionResource, attributes *admission.VersionedAttributes,
+	params runtime.Object, namespace *corev1.Namespace, budget int64, authz authorizer.UnconditionalAuthorizer,
+) validating.ValidateResult {
+	return compile().Validate(ctx, resource, attributes, params, namespace, budget, authz)
+}
+
+func (compile lazyValidator) CompileError() error {
+	return compile().CompileError()
+}
+
+// tracedValidator records every denial under a binding that enforces them.
+type tracedValidator struct {
+	validating.Validator
+	policy  *validating.Policy
+	binding string
+}
+
+func (v tracedValidator) Validate(ctx context.Context, resource schema.GroupVersionResource, attributes *admission.VersionedAttributes,
+	params runtime.Object, namespace *corev1.Namespace, budget int64, authz authorizer.UnconditionalAuthorizer,
+) validating.ValidateResult {
+	result := v.Validator.Validate(ctx, resource, attributes, params, namespace, budget, authz)
+	for i, decision := range result.Decisions {
+		if decision.Action == validating.ActionDeny {
+			t := trace.From(ctx)
+			t.PolicyDenials = append(t.PolicyDenials, trace.PolicyDenial{
+				Policy: v.policy.Name, Binding: v.binding, Message: decision.Message, ReadsNamespace: readsNamespace(&v.policy.Spec, i),
+			})
+		}
+	}
+	return result
+}
+
+var namespaceUse = regexp.MustCompile(`\bnamespaceObject(\.metadata\.name\b)?`)
+
+// readsNamespace reports whether a validation may rest on more of the Namespace than its name.
+func readsNamespace(spec *v1.ValidatingAdmissionPolicySpec, validation int) bool {
+	var expressions []string
+	if validation < len(spec.Validations) {
+		expressions = append(expressions, spec.Validations[validation].Expression)
+	}
+	for _, variable := range spec.Variables {
+		expressions = append(expressions, variable.Expression)
+	}
+	for _, condition := range spec.MatchConditions {
+		expressions = append(expressions, condition.Expression)
+	}
+	return slices.ContainsFunc(expressions, func(expression string) bool {
+		return slices.Contains(namespaceUse.FindAllString(expression, -1), "namespaceObject")
+	})
+}

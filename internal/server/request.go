@@ -1,0 +1,160 @@
+package server
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apiserver/pkg/authentication/serviceaccount"
+	"k8s.io/apiserver/pkg/authentication/user"
+	"k8s.io/client-go/rest"
+)
+
+// Verb is what a request does.
+type Verb string
+
+// The verbs. Apply is server-side apply.
+const (
+	Create Verb = "create"
+	Update Verb = "update"
+	Apply  Verb = "apply"
+	Patch  Verb = "patch"
+	Delete Verb = "delete"
+	Get    Verb = "get"
+)
+
+var methods = map[Verb]string{
+	Create: http.MethodPost, Update: http.MethodPut, Apply: http.MethodPatch, Patch: http.MethodPatch, Delete: http.MethodDelete, Get: http.MethodGet,
+}
+
+// Valid reports whether v is one of the verbs.
+func (v Verb) Valid() bool {
+	return methods[v] != ""
+}
+
+// Request is one call of the API.
+type Request struct {
+	User Identity
+	Verb Verb
+	Target
+	Subresource string
+
+	// Body is JSON: the object, or for Patch the patch.
+	Body      []byte
+	PatchType types.PatchType
+
+	// FieldManager defaults to kubectl, and FieldValidation to Strict.
+	FieldManager    string
+	FieldValidation string
+	Force           bool
+	DryRun          bool
+}
+
+// Target names an object.
+type Target struct {
+	Kind schema.GroupVersionKind
+	// Namespace is ignored for a cluster-scoped kind, and defaults to "default" for the others.
+	Namespace string
+	Name      string
+}
+
+// Identity is who makes a request. The zero value is admin, in system:masters.
+type Identity struct {
+	Name   string
+	Groups []string
+	Extra  map[string][]string
+}
+
+// Info adds the groups that impersonation adds.
+func (id Identity) Info() user.Info {
+	groups := slices.Clone(id.Groups)
+	if len(groups) == 0 {
+		if id.Name == "" {
+			groups = []string{user.SystemPrivilegedGroup}
+		} else if namespace, _, err := serviceaccount.SplitUsername(id.Name); err == nil {
+			groups = serviceaccount.MakeGroupNames(namespace)
+		}
+	}
+	everyone := user.AllAuthenticated
+	if id.Name == user.Anonymous || slices.Contains(groups, user.AllUnauthenticated) {
+		everyone = user.AllUnauthenticated
+	}
+	if !slices.Contains(groups, everyone) {
+		groups = append(groups, everyone)
+	}
+	return &user.DefaultInfo{Name: cmp.Or(id.Name, "admin"), Groups: groups, Extra: id.Extra}
+}
+
+// HTTP returns the request as a client sends it for the given resource, with
+// a path and no host. It refuses the names that client-go refuses.
+func (r *Request) HTTP(resource Resource) (*http.Request, error) {
+	path, err := r.path(resource)
+	if err != nil {
+		return nil, err
+	}
+	contentType := runtime.ContentTypeJSON
+	switch r.Verb {
+	case Apply:
+		contentType = string(types.ApplyYAMLPatchType)
+	case Patch:
+		contentType = string(cmp.Or(r.PatchType, types.MergePatchType))
+	}
+	return &http.Request{
+		Method:        methods[r.Verb],
+		URL:           &url.URL{Path: path, RawQuery: r.query().Encode()},
+		Header:        http.Header{"Content-Type": {contentType}, "User-Agent": {"kubectl"}},
+		Body:          io.NopCloser(bytes.NewReader(r.Body)),
+		ContentLength: int64(len(r.Body)),
+	}, nil
+}
+
+func (r *Request) path(resource Resource) (string, error) {
+	segments := []string{"", "apis", resource.Group, resource.Version}
+	if resource.Group == "" {
+		segments = []string{"", "api", resource.Version}
+	}
+	if namespace := resource.namespaceOf(r.Target); namespace != "" {
+		if problems := rest.IsValidPathSegmentName(namespace); len(problems) > 0 {
+			return "", fmt.Errorf("invalid namespace %q: %v", namespace, problems)
+		}
+		segments = append(segments, "namespaces", namespace)
+	}
+	segments = append(segments, resource.Resource)
+	if r.Verb != Create || r.Subresource != "" {
+		if r.Name == "" {
+			return "", errors.New("resource name may not be empty")
+		}
+		if problems := rest.IsValidPathSegmentName(r.Name); len(problems) > 0 {
+			return "", fmt.Errorf("invalid resource name %q: %v", r.Name, problems)
+		}
+		segments = append(segments, r.Name)
+	}
+	if r.Subresource != "" {
+		segments = append(segments, r.Subresource)
+	}
+	return strings.Join(segments, "/"), nil
+}
+
+func (r *Request) query() url.Values {
+	query := url.Values{}
+	if r.DryRun {
+		query.Set("dryRun", "All")
+	}
+	if r.Verb != Get && r.Verb != Delete {
+		query.Set("fieldManager", cmp.Or(r.FieldManager, "kubectl"))
+		query.Set("fieldValidation", cmp.Or(r.FieldValidation, "Strict"))
+	}
+	if r.Force {
+		query.Set("force", "true")
+	}
+	return query
+}

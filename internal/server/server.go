@@ -1,0 +1,107 @@
+// Package server is an API server in this process: upstream's code over an
+// in-memory store, as a function from (state, identity, request) to (answer, new state).
+//
+// It and its subpackages are the only importers of k8s.io/kubernetes.
+package server
+
+import (
+	"net/http"
+	"sync"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apiserver/pkg/admission"
+	"k8s.io/apiserver/pkg/authorization/authorizer"
+
+	"github.com/kubeverdict/kubeverdict/internal/server/admit"
+	"github.com/kubeverdict/kubeverdict/internal/server/authz"
+	"github.com/kubeverdict/kubeverdict/internal/server/builtin"
+	"github.com/kubeverdict/kubeverdict/internal/server/crd"
+	"github.com/kubeverdict/kubeverdict/internal/server/informer"
+	"github.com/kubeverdict/kubeverdict/internal/server/policy"
+	"github.com/kubeverdict/kubeverdict/internal/server/quota"
+	"github.com/kubeverdict/kubeverdict/internal/server/release"
+	"github.com/kubeverdict/kubeverdict/internal/server/store"
+)
+
+// Options describes the cluster to model.
+type Options struct {
+	// Version is the Kubernetes release, "1.NN"; empty means the newest.
+	// Every Server of a process has the same one.
+	Version string
+	// PartialState says that the store holds only part of the cluster, so that
+	// policy parameters which are not found may exist all the same.
+	PartialState bool
+}
+
+// Server is one cluster. Requests may run in parallel if none of them writes
+// what another reads; a namespace's quota is read by every write to it.
+type Server struct {
+	db         *store.DB
+	informers  *informer.Factory
+	authorizer authorizer.Authorizer
+	admission  admission.Interface
+	builtins   *builtin.API
+	crds       *crd.Registry
+	quotas     *quota.Quotas
+	handler    http.Handler
+
+	customHandler func() (http.Handler, error)
+
+	// controllerMu serializes the controllers that act across namespaces.
+	controllerMu sync.Mutex
+	// undefined holds loaded objects until the CRD of their kind is established.
+	undefined []Object
+}
+
+// New returns a cluster as kubeadm leaves it, with no nodes.
+func New(options Options) (*Server, error) {
+	if err := release.Select(options.Version); err != nil {
+		return nil, err
+	}
+	s := &Server{db: store.New(seeds())}
+	s.informers = informer.NewFactory(s.db)
+	s.crds = crd.New(s.db, s.informers)
+	s.quotas = quota.New(s.db, s.informers, func(resource schema.GroupVersionResource) schema.GroupVersionKind {
+		return s.builtins.Endpoint(resource, "").Kind
+	})
+
+	client, err := s.newLoopbackClient()
+	if err != nil {
+		return nil, err
+	}
+	var rules authorizer.RuleResolver
+	if s.authorizer, rules, err = authz.New(s.informers); err != nil {
+		return nil, err
+	}
+	s.builtins = builtin.New(builtin.Config{
+		DB: s.db, Informers: s.informers, Authorizer: s.authorizer, RuleResolver: rules, Client: client, Discovery: loopbackDiscovery{server: s},
+	})
+
+	policies := policy.Config{
+		Informers: s.informers, Client: client, Authorizer: s.authorizer,
+		Definitions: s.informers.For(&crd.Definition{}), Params: s.params, Types: s.Types, PartialState: options.PartialState,
+	}
+	s.admission, err = admit.NewChain(admit.Config{
+		Informers: s.informers, Client: client, Authorizer: s.authorizer,
+		MutatingPolicies: policy.NewMutating(policies), ValidatingPolicies: policy.NewValidating(policies), Quota: s.quotas,
+	})
+	if err != nil {
+		return nil, err
+	}
+	s.customHandler = sync.OnceValues(func() (http.Handler, error) {
+		return s.crds.NewHandler(s.admission, s.authorizer, http.HandlerFunc(notFound))
+	})
+	s.handler = s.newHandler()
+	return s, nil
+}
+
+// Checkpoint returns a function that puts the cluster back as it is now.
+// It is far cheaper than a new Server, which would compile its CRDs and policies again.
+// No request may be in flight during either call.
+func (s *Server) Checkpoint() (rollback func()) {
+	undefined, rollbackStore := s.undefined, s.db.Checkpoint()
+	return func() {
+		rollbackStore()
+		s.undefined = undefined
+	}
+}

@@ -1,0 +1,165 @@
+package server
+
+import (
+	"errors"
+	"fmt"
+	"strconv"
+
+	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/json"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/kubeverdict/kubeverdict/internal/server/codec"
+	"github.com/kubeverdict/kubeverdict/internal/server/store"
+)
+
+// Object is an object of any kind.
+type Object = *unstructured.Unstructured
+
+// TargetOf names an object by its own fields.
+func TargetOf(object Object) Target {
+	return Target{Kind: object.GroupVersionKind(), Namespace: object.GetNamespace(), Name: object.GetName()}
+}
+
+// LoadError says which of the objects given to Load could not be stored.
+type LoadError struct {
+	Index int
+	Err   error
+}
+
+func (e *LoadError) Error() string { return e.Err.Error() }
+
+// Load stores objects as they are, with their UIDs, status and managedFields:
+// defaulted, but not judged. A custom resource waits until its CRD is established.
+// No request may be in flight. The error is a *LoadError.
+func (s *Server) Load(objects ...Object) error {
+	type write struct {
+		resource schema.GroupResource
+		key      store.Key
+	}
+	var writes []write
+	for i, object := range objects {
+		kind := object.GroupVersionKind()
+		endpoint := s.builtins.EndpointFor(kind)
+		switch scheme, _ := codec.SchemeFor(kind.Group); {
+		case object.GetName() == "":
+			return &LoadError{i, fmt.Errorf("%s has no name", kind.Kind)}
+		case endpoint == nil && scheme.IsGroupRegistered(kind.Group):
+			return &LoadError{i, errors.New(NotServed(kind).Status.Message)}
+		case endpoint == nil:
+			s.undefined = append(s.undefined[:len(s.undefined):len(s.undefined)], object)
+			continue
+		}
+		resource := builtinResource(endpoint)
+		if err := s.put(resource, object); err != nil {
+			return &LoadError{i, fmt.Errorf("%s %s: %w", kind.Kind, object.GetName(), err)}
+		}
+		written := write{resource.GroupResource(), resource.keyOf(TargetOf(object))}
+		if written.resource == rbacv1.Resource("clusterroles") {
+			written.key = store.Key{} // one aggregation serves them all
+		}
+		writes = append(writes, written)
+	}
+
+	done, namespaces := sets.New[write](), sets.New[string]()
+	for _, written := range writes {
+		if !done.Has(written) {
+			done.Insert(written)
+			namespaces.Insert(written.key.Namespace)
+			s.reconcile(written.resource, written.key)
+		}
+	}
+	s.loadDefined()
+	for namespace := range namespaces {
+		s.quotas.Recount(namespace)
+	}
+	return nil
+}
+
+// loadDefined stores the waiting objects whose kind is now served.
+func (s *Server) loadDefined() {
+	var waiting []Object
+	namespaces := sets.New[string]()
+	for _, object := range s.undefined {
+		if resource, served := s.Resolve(object.GroupVersionKind()); served && s.put(resource, object) == nil {
+			namespaces.Insert(resource.namespaceOf(TargetOf(object)))
+		} else {
+			waiting = append(waiting, object)
+		}
+	}
+	s.undefined = waiting
+	for namespace := range namespaces {
+		s.quotas.Recount(namespace)
+	}
+}
+
+func (s *Server) put(resource Resource, object Object) error {
+	// Keep the revision, so that a manifest exported with it is still current.
+	revision, _ := strconv.ParseUint(object.GetResourceVersion(), 10, 62)
+	key := resource.keyOf(TargetOf(object))
+	object = object.DeepCopy()
+	object.SetNamespace(key.Namespace)
+	object.SetResourceVersion("")
+	fillSystemFields(object)
+	data, err := json.Marshal(object.Object)
+	if err != nil {
+		return err
+	}
+	row := &store.Row{Key: key, Data: data}
+	if !resource.Custom {
+		typed, err := Decode(resource.Kind, data)
+		if err != nil {
+			return err
+		}
+		if _, hasMetadata := typed.(metav1.Object); !hasMetadata {
+			return errors.New("this kind is never stored")
+		}
+		row = codec.Encode(typed)
+	}
+	row.Revision = revision
+	s.db.Table(resource.GroupResource()).Put(row)
+	return nil
+}
+
+// Has reports whether an object is stored.
+func (s *Server) Has(target Target) bool {
+	resource, served := s.Resolve(target.Kind)
+	return served && s.db.Table(resource.GroupResource()).Get(resource.keyOf(target)) != nil
+}
+
+// Stored returns a built-in object as its versioned Go type, or nil. The caller must not change it.
+func (s *Server) Stored(target Target) runtime.Object {
+	endpoint := s.builtins.EndpointFor(target.Kind)
+	if endpoint == nil {
+		return nil
+	}
+	resource := builtinResource(endpoint)
+	row := s.db.Table(resource.GroupResource()).Get(resource.keyOf(target))
+	if row == nil {
+		return nil
+	}
+	object, _ := codec.Decode(row, resource.GroupVersion()) // nil on error
+	return object
+}
+
+// HasQuota reports whether a namespace has a ResourceQuota.
+func (s *Server) HasQuota(namespace string) bool {
+	return len(s.quotas.In(namespace)) > 0
+}
+
+// DropPods removes the Pods that a selector matches, and their quota usage.
+func (s *Server) DropPods(namespace string, selector labels.Selector) {
+	pods, _ := s.informers.Core().V1().Pods().Lister().Pods(namespace).List(selector) // a lister over the store has no errors
+	for _, pod := range pods {
+		s.db.Table(corev1.Resource("pods")).Delete(store.Key{Namespace: namespace, Name: pod.Name})
+	}
+	if len(pods) > 0 {
+		s.quotas.Recount(namespace)
+	}
+}

@@ -1,0 +1,70 @@
+// Package trace carries what the stages learn about one request, beyond the
+// answer that a real server would send.
+package trace
+
+import (
+	"context"
+
+	corev1 "k8s.io/api/core/v1"
+)
+
+// Trace is filled in as a request passes through the server.
+type Trace struct {
+	// Authorized is set once the request is past the authorizers.
+	Authorized bool
+	// DeniedBy names the admission plugin that refused the request.
+	DeniedBy string
+	// PolicyDenials holds every validation that refused it; the server names only the first.
+	PolicyDenials []PolicyDenial
+	// MissingParams holds the policies that were passed over for want of their parameters.
+	MissingParams []MissingParams
+	// Webhooks holds the admission webhooks that a real server would have called.
+	Webhooks []Webhook
+	// ChargedQuotas holds the namespace's quotas as they stand if the write is stored.
+	ChargedQuotas []corev1.ResourceQuota
+}
+
+// PolicyDenial is one failed validation of a ValidatingAdmissionPolicy.
+type PolicyDenial struct {
+	Policy, Binding, Message string
+	// ReadsNamespace is set when the policy looks at more of the Namespace than its name.
+	ReadsNamespace bool
+}
+
+// MissingParams is a binding whose parameters were not found.
+type MissingParams struct {
+	Policy, Binding string
+	// Params describes what was looked for, such as "ConfigMap limits".
+	Params   string
+	Mutating bool
+}
+
+// Webhook is one hook of a webhook configuration.
+type Webhook struct {
+	Configuration, Name string
+	Mutating            bool
+}
+
+// String names the hook and its configuration.
+func (w Webhook) String() string {
+	kind := "ValidatingWebhookConfiguration"
+	if w.Mutating {
+		kind = "MutatingWebhookConfiguration"
+	}
+	return "webhook " + w.Name + " of " + kind + " " + w.Configuration
+}
+
+type key struct{}
+
+// With returns a context that carries t.
+func With(ctx context.Context, t *Trace) context.Context {
+	return context.WithValue(ctx, key{}, t)
+}
+
+// From returns the context's Trace, or one that nobody will read.
+func From(ctx context.Context) *Trace {
+	if t, ok := ctx.Value(key{}).(*Trace); ok {
+		return t
+	}
+	return &Trace{}
+}

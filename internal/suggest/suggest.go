@@ -1,0 +1,27 @@
+// Package suggest finds the name that a misspelt one was meant to be.
+package suggest
+
+import (
+	"strings"
+
+	"github.com/agnivade/levenshtein"
+)
+
+// Closest returns the candidate nearest to name, ignoring case, or "" if none
+// is near enough to be a slip. Of equals, the first in sort order wins.
+func Closest(name string, candidates []string) string {
+	best, least := "", min(max(len(name)/3, 1), 3)
+	if len(name) >= 4 {
+		least = max(least, 2) // two swapped letters
+	}
+	for _, candidate := range candidates {
+		if candidate == name || max(len(name)-len(candidate), len(candidate)-len(name)) > least {
+			continue
+		}
+		distance := levenshtein.ComputeDistance(strings.ToLower(name), strings.ToLower(candidate))
+		if distance < least || distance == least && (best == "" || candidate < best) {
+			best, least = candidate, distance
+		}
+	}
+	return best
+}
