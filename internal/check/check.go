@@ -65,6 +65,8 @@ type entry struct {
 	target server.Target
 	// dryRun is set when a later file holds the same object, which must not find this one there.
 	dryRun bool
+	// force is set when the stored object was exported without its managedFields.
+	force bool
 
 	result   Result
 	findings []Finding

@@ -80,6 +80,10 @@ func (a *applier) judge(e *entry) {
 	if e.result.Verdict != "" {
 		return
 	}
+	if !a.ForceConflicts && a.cluster.OwnersUnknown(e.target) {
+		e.force = true
+		e.result.Assumptions = append(e.result.Assumptions, "no other manager owns the fields that change")
+	}
 	response := a.cluster.Do(a.request(e, e.item.Object))
 	e.result.Warnings = append(e.result.Warnings, slices.Sorted(slices.Values(response.Warnings))...)
 	e.noteWebhooks(response)
@@ -110,7 +114,7 @@ func (a *applier) request(e *entry, object server.Object) server.Request {
 	body, _ := json.Marshal(fields) // it came from JSON
 	return server.Request{
 		User: a.User, Verb: server.Apply, Target: e.target, Subresource: a.Subresource, Body: body,
-		FieldManager: a.FieldManager, Force: a.ForceConflicts, DryRun: e.dryRun,
+		FieldManager: a.FieldManager, Force: a.ForceConflicts || e.force, DryRun: e.dryRun,
 	}
 }
 

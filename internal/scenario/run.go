@@ -75,7 +75,7 @@ func Run(tests []*Test, version string, shared []*input.Item) (*Report, error) {
 	parallel.Each(len(tests), func(i int) {
 		var cluster *server.Server
 		if cluster, errs[i] = state.NewServer(server.Options{Version: version}, slices.Concat(shared, tests[i].Cluster)); errs[i] == nil {
-			report.Tests[i] = tests[i].RunOn(cluster, shared...)
+			report.Tests[i] = tests[i].run(cluster, shared)
 		}
 	})
 	for _, test := range report.Tests {
@@ -90,27 +90,36 @@ func Run(tests []*Test, version string, shared []*input.Item) (*Report, error) {
 	return report, errors.Join(errs...)
 }
 
-// RunOn runs the steps on a cluster that already holds the test's objects, and the shared state.
-func (t *Test) RunOn(cluster Cluster, shared ...*input.Item) TestResult {
+func (t *Test) run(cluster Cluster, shared []*input.Item) TestResult {
+	masker := t.NewMasker(shared...)
+	result := TestResult{File: t.File, Description: t.Description}
+	for _, step := range t.Steps {
+		result.Steps = append(result.Steps, step.Run(cluster, masker))
+	}
+	return result
+}
+
+// NewMasker returns a Masker that keeps the values which the test and any shared state spell out.
+func (t *Test) NewMasker(shared ...*input.Item) *stable.Masker {
 	texts := slices.Clone(t.texts)
 	for _, item := range shared {
 		texts = append(texts, item.Document.Text)
 	}
-	masker := stable.NewMasker(slices.Values(texts))
-	result := TestResult{File: t.File, Description: t.Description}
-	for _, step := range t.Steps {
-		request := step.Request
-		if request.Verb == server.Update {
-			request.Body = withCurrentVersion(cluster, request)
-		}
-		if request.Verb == server.Create && request.Name == "" {
-			masker.Generated(metadataOf(request.Body).GenerateName)
-		}
-		answer := answerOf(ask(cluster, request), masker)
-		failures := step.Expect.compare(answer)
-		result.Steps = append(result.Steps, StepResult{Name: step.Name, Line: step.Line, Passed: len(failures) == 0, Failures: failures, Result: answer})
+	return stable.NewMasker(slices.Values(texts))
+}
+
+// Run makes the step's request and compares the answer.
+func (s Step) Run(cluster Cluster, masker *stable.Masker) StepResult {
+	request := s.Request
+	if request.Verb == server.Update {
+		request.Body = withCurrentVersion(cluster, request)
 	}
-	return result
+	if request.Verb == server.Create && request.Name == "" {
+		masker.Generated(metadataOf(request.Body).GenerateName)
+	}
+	answer := answerOf(ask(cluster, request), masker)
+	failures := s.Expect.compare(answer)
+	return StepResult{Name: s.Name, Line: s.Line, Passed: len(failures) == 0, Failures: failures, Result: answer}
 }
 
 func metadataOf(body []byte) metav1.ObjectMeta {

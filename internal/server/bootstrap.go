@@ -74,26 +74,6 @@ func fillSystemFields(object metav1.Object) {
 	}
 }
 
-// ownSeed gives a seeded object the managedFields that it has on a real server.
-// It waits for a request to name the object, because the schemas are slow to load.
-func (s *Server) ownSeed(resource Resource, target Target) {
-	table := s.db.Table(resource.GroupResource())
-	row := table.Get(resource.keyOf(target))
-	if row == nil || !row.Seeded {
-		return
-	}
-	object, err := codec.Decode(row, resource.GroupVersion())
-	if err != nil {
-		panic(err) // we encoded it
-	}
-	if object, err = s.builtins.EndpointFor(resource.Kind).Own(object, "kube-apiserver"); err != nil {
-		panic(err) // built-in objects fit their schemas
-	}
-	owned := codec.Encode(object)
-	owned.Revision = row.Revision
-	table.Swap(row.Key, row, owned)
-}
-
 func newNamespace(name string) runtime.Object {
 	return &corev1.Namespace{
 		ObjectMeta: metav1.ObjectMeta{Name: name},

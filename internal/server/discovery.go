@@ -80,6 +80,17 @@ func (s *Server) Resources() []Resource {
 	return resources
 }
 
+// Subresources returns the names of a built-in resource's subresources.
+func (s *Server) Subresources(resource Resource) []string {
+	var names []string
+	for _, endpoint := range s.builtins.Endpoints(resource.Group) {
+		if endpoint.Resource == resource.GroupVersionResource && endpoint.Subresource != "" {
+			names = append(names, endpoint.Subresource)
+		}
+	}
+	return names
+}
+
 func builtinResource(endpoint *builtin.Endpoint) Resource {
 	return Resource{GroupVersionResource: endpoint.Resource, Kind: endpoint.Kind, Namespaced: endpoint.Namespaced}
 }

@@ -36,7 +36,9 @@ func (s *Server) send(request *Request, resource Resource) (response *Response) 
 	if err != nil {
 		return refusal(http.StatusBadRequest, metav1.StatusReasonBadRequest, err.Error())
 	}
-	s.ownSeed(resource, request.Target)
+	if request.Verb != Create {
+		s.ensureOwners(resource, request.Target)
+	}
 
 	var t trace.Trace
 	answer := s.serve(req, request.User.Info(), &t)

@@ -67,7 +67,7 @@ var apiServerUser = &user.DefaultInfo{Name: user.APIServerUser, Groups: []string
 // newLoopbackClient returns the client through which plugins and registries
 // call their own server. It has no transport but a function call.
 func (s *Server) newLoopbackClient() (kubernetes.Interface, error) {
-	config := &rest.Config{Host: "http://loopback.invalid", QPS: -1, UserAgent: "kube-apiserver", WarningHandler: rest.NoWarnings{}}
+	config := &rest.Config{Host: "http://loopback.invalid", QPS: -1, WarningHandler: rest.NoWarnings{}}
 	config.ContentType = runtime.ContentTypeProtobuf
 	return kubernetes.NewForConfigAndClient(config, &http.Client{Transport: loopback{s}})
 }
@@ -77,5 +77,7 @@ type loopback struct {
 }
 
 func (l loopback) RoundTrip(req *http.Request) (*http.Response, error) {
+	req = req.Clone(req.Context())
+	req.Header.Set("User-Agent", "kube-apiserver") // it names the field manager
 	return l.server.serve(req, apiServerUser, &trace.Trace{}).Result(), nil
 }

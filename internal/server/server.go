@@ -29,13 +29,15 @@ type Options struct {
 	// Every Server of a process has the same one.
 	Version string
 	// PartialState says that the store holds only part of the cluster, so that
-	// policy parameters which are not found may exist all the same.
+	// policy parameters which are not found may exist all the same, and an
+	// object with no managedFields may have any owners.
 	PartialState bool
 }
 
 // Server is one cluster. Requests may run in parallel if none of them writes
 // what another reads; a namespace's quota is read by every write to it.
 type Server struct {
+	options    Options
 	db         *store.DB
 	informers  *informer.Factory
 	authorizer authorizer.Authorizer
@@ -58,7 +60,7 @@ func New(options Options) (*Server, error) {
 	if err := release.Select(options.Version); err != nil {
 		return nil, err
 	}
-	s := &Server{db: store.New(seeds())}
+	s := &Server{options: options, db: store.New(seeds())}
 	s.informers = informer.NewFactory(s.db)
 	s.crds = crd.New(s.db, s.informers)
 	s.quotas = quota.New(s.db, s.informers, func(resource schema.GroupVersionResource) schema.GroupVersionKind {

@@ -2,6 +2,7 @@
 package suggest
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/agnivade/levenshtein"
@@ -11,17 +12,23 @@ import (
 // is near enough to be a slip. Of equals, the first in sort order wins.
 func Closest(name string, candidates []string) string {
 	best, least := "", min(max(len(name)/3, 1), 3)
-	if len(name) >= 4 {
-		least = max(least, 2) // two swapped letters
-	}
 	for _, candidate := range candidates {
 		if candidate == name || max(len(name)-len(candidate), len(candidate)-len(name)) > least {
 			continue
 		}
-		distance := levenshtein.ComputeDistance(strings.ToLower(name), strings.ToLower(candidate))
+		distance := slips(strings.ToLower(name), strings.ToLower(candidate))
 		if distance < least || distance == least && (best == "" || candidate < best) {
 			best, least = candidate, distance
 		}
 	}
 	return best
+}
+
+// slips is the edit distance, with two swapped letters counting as one edit.
+func slips(a, b string) int {
+	distance := levenshtein.ComputeDistance(a, b)
+	if distance == 2 && slices.Equal(slices.Sorted(slices.Values([]byte(a))), slices.Sorted(slices.Values([]byte(b)))) {
+		return 1
+	}
+	return distance
 }

@@ -4,6 +4,7 @@ import (
 	"net/http"
 	"sync"
 
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -151,6 +152,9 @@ func (e *Endpoint) Own(object runtime.Object, manager string) (runtime.Object, e
 	empty, err := scope.Creater.New(e.Kind)
 	if err != nil {
 		return nil, err
+	}
+	if namespace, ok := object.(*corev1.Namespace); ok { // the server adds these itself, after it has noted the owner
+		empty.(*corev1.Namespace).Spec.Finalizers = namespace.Spec.Finalizers
 	}
 	return scope.FieldManager.Update(empty, object, manager)
 }

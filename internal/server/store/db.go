@@ -54,7 +54,7 @@ func (db *DB) newTable(resource schema.GroupResource) *Table {
 	table := &Table{db: db, rows: map[string]map[string]*Row{}, sorted: map[string][]*Row{}}
 	if seed := db.seeds[resource]; seed != nil {
 		for _, row := range seed() {
-			row.Revision, row.Seeded = seedRevision, true
+			row.Revision, row.Origin = seedRevision, Seeded
 			table.set(row.Key, row)
 		}
 	}

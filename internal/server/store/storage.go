@@ -187,7 +187,7 @@ func (s *tableStorage) encode(key Key, obj runtime.Object) (*Row, error) {
 	case len(data) > etcdMaxRequestBytes:
 		return nil, rpctypes.ErrRequestTooLarge
 	}
-	return &Row{Key: key, Data: data}, nil
+	return &Row{Key: key, Data: data, Origin: Requested}, nil
 }
 
 func (s *tableStorage) decode(row *Row, into runtime.Object) error {

@@ -13,13 +13,22 @@ type Key struct {
 	Namespace, Name string
 }
 
+// Origin is how a row came to be.
+type Origin int
+
+// The origins. A row is Direct unless it says otherwise: loaded, or written by a controller of ours.
+const (
+	Direct Origin = iota
+	Seeded
+	Requested
+)
+
 // Row is one stored version of an object. It never changes once written.
 type Row struct {
 	Key
 	Data     []byte
 	Revision uint64
-	// Seeded marks a row that its table started with.
-	Seeded bool
+	Origin   Origin
 
 	// Decoded is where a reader may keep what it made of Data.
 	Decoded atomic.Value

@@ -1,0 +1,84 @@
+package check_test
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/kubeverdict/kubeverdict/internal/check"
+	"github.com/kubeverdict/kubeverdict/internal/input"
+	"github.com/kubeverdict/kubeverdict/internal/parallel"
+)
+
+// application is five objects, one of them a workload whose Pod meets the restricted level.
+const application = `
+apiVersion: v1
+kind: ServiceAccount
+metadata: {name: NAME, namespace: shop}
+---
+apiVersion: v1
+kind: ConfigMap
+metadata: {name: NAME, namespace: shop}
+data: {greeting: hello from NAME}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata: {name: NAME, namespace: shop}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: view}
+subjects: [{kind: ServiceAccount, name: NAME, namespace: shop}]
+---
+apiVersion: v1
+kind: Service
+metadata: {name: NAME, namespace: shop}
+spec:
+  selector: {app: NAME}
+  ports: [{port: 80}]
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata: {name: NAME, namespace: shop}
+spec:
+  selector: {matchLabels: {app: NAME}}
+  template:
+    metadata: {labels: {app: NAME}}
+    spec:
+      serviceAccountName: NAME
+      securityContext: {runAsNonRoot: true, seccompProfile: {type: RuntimeDefault}}
+      containers:
+        - name: main
+          image: example.com/NAME:1
+          resources: {limits: {cpu: 500m, memory: 64Mi}}
+          securityContext: {allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}}
+`
+
+const restrictedNamespace = `
+apiVersion: v1
+kind: Namespace
+metadata: {name: shop, labels: {pod-security.kubernetes.io/enforce: restricted}}
+`
+
+// BenchmarkCheck measures the whole path, from YAML text to verdicts.
+func BenchmarkCheck(b *testing.B) {
+	for _, objects := range []int{10, 10_000} {
+		files := []string{restrictedNamespace}
+		for i := range objects / 5 {
+			files = append(files, strings.ReplaceAll(application, "NAME", fmt.Sprint("app-", i)))
+		}
+		b.Run(fmt.Sprint(objects, " objects"), func(b *testing.B) {
+			b.ReportAllocs()
+			for b.Loop() {
+				manifests := make([]input.Manifest, len(files))
+				parallel.Each(len(files), func(i int) {
+					manifests[i] = input.Parse(input.File{Path: fmt.Sprint(i, ".yaml")}, []byte(files[i]), input.MaxDocumentBytes)
+				})
+				report, err := check.Run(manifests, check.Options{})
+				if err != nil {
+					b.Fatal(err)
+				}
+				if report.Summary.Allowed != objects+1 || len(report.Findings) > 0 {
+					b.Fatalf("got %+v and findings %v", report.Summary, report.Findings)
+				}
+			}
+		})
+	}
+}
