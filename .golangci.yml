@@ -14,6 +14,8 @@ linters:
     errcheck:
       # A bufio.Writer keeps its first error for Flush, which is checked.
       exclude-functions: ["(*bufio.Writer).WriteString"]
+    misspell:
+      ignore-rules: [creater, nmae] # upstream's spelling; a slip that a test needs
     nolintlint:
       require-explanation: true
       require-specific: true

@@ -62,7 +62,9 @@ func create(t *testing.T, cluster *realCluster, object server.Object) server.Obj
 	}
 	stored := &unstructured.Unstructured{}
 	must(t, stored.UnmarshalJSON(response.Body))
-	stored.SetManagedFields(nil)
+	if stored.GetKind() != "Node" { // admission taints it, and no export tells such a field from its creator's
+		stored.SetManagedFields(nil)
+	}
 	return stored
 }
 

@@ -2,7 +2,7 @@ apiVersion: kubeverdict/v1
 kind: Test
 description: which labels a kubelet can give a node
 cluster:
-  - {apiVersion: v1, kind: Node, metadata: {name: n1}}
+  - {apiVersion: v1, kind: Node, metadata: {name: n1, labels: {kubernetes.io/os: linux}}}
   - {apiVersion: v1, kind: Node, metadata: {name: n2}}
 steps:
   - name: not a restricted one

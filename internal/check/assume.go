@@ -27,6 +27,12 @@ type reference struct {
 // assume puts in the cluster what a phase's objects refer to and nobody has given us.
 // Not in the input does not mean absent.
 func (a *applier) assume(phase []*entry) {
+	for _, e := range phase {
+		if a.assumed[e.target] && !e.dryRun { // the base only referred to it
+			delete(a.assumed, e.target)
+			a.cluster.Drop(e.target)
+		}
+	}
 	var standIns []server.Object
 	for _, e := range phase {
 		for _, ref := range references(e) {
@@ -72,7 +78,7 @@ func references(e *entry) []reference {
 	object, namespace := e.item.Object, e.target.Namespace
 	var refs []reference
 	if namespace != "" {
-		if len(content.IsDNS1123Label(namespace)) > 0 {
+		if len(content.IsDNS1123Label(namespace)) > 0 && !strings.Contains(namespace, "${") {
 			return nil
 		}
 		refs = append(refs, reference{namespaceTarget(namespace), map[string]any{}})

@@ -2,12 +2,14 @@ package check_test
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/kubeverdict/kubeverdict/internal/check"
 	"github.com/kubeverdict/kubeverdict/internal/input"
 	"github.com/kubeverdict/kubeverdict/internal/parallel"
+	"github.com/kubeverdict/kubeverdict/internal/repo"
 )
 
 // application is five objects, one of them a workload whose Pod meets the restricted level.
@@ -57,6 +59,20 @@ kind: Namespace
 metadata: {name: shop, labels: {pod-security.kubernetes.io/enforce: restricted}}
 `
 
+// run checks the texts of plain files.
+func run(t testing.TB, options check.Options, files ...string) *check.Report {
+	t.Helper()
+	items := make([][]*input.Item, len(files))
+	parallel.Each(len(files), func(i int) {
+		items[i] = input.Parse(input.File{Path: fmt.Sprint(i, ".yaml")}, []byte(files[i]), input.MaxDocumentBytes).Items
+	})
+	checker, err := check.New(options)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return checker.Run(&repo.Repository{Units: []*repo.Unit{{Items: slices.Concat(items...)}}}, nil)
+}
+
 // BenchmarkCheck measures the whole path, from YAML text to verdicts.
 func BenchmarkCheck(b *testing.B) {
 	for _, objects := range []int{10, 10_000} {
@@ -67,14 +83,7 @@ func BenchmarkCheck(b *testing.B) {
 		b.Run(fmt.Sprint(objects, " objects"), func(b *testing.B) {
 			b.ReportAllocs()
 			for b.Loop() {
-				manifests := make([]input.Manifest, len(files))
-				parallel.Each(len(files), func(i int) {
-					manifests[i] = input.Parse(input.File{Path: fmt.Sprint(i, ".yaml")}, []byte(files[i]), input.MaxDocumentBytes)
-				})
-				report, err := check.Run(manifests, check.Options{})
-				if err != nil {
-					b.Fatal(err)
-				}
+				report := run(b, check.Options{}, files...)
 				if report.Summary.Allowed != objects+1 || len(report.Findings) > 0 {
 					b.Fatalf("got %+v and findings %v", report.Summary, report.Findings)
 				}

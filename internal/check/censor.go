@@ -57,7 +57,8 @@ func newCensor(entries []*entry, others []*input.Item) *censor {
 	return c
 }
 
-var quotedValue = regexp.MustCompile(`(?m)(expected [^,]*, got ).*$`)
+// quotedValue is where a decoder prints a value in Go's notation, or a whole patch.
+var quotedValue = regexp.MustCompile(`(?m)(expected [^,]*, got |cannot unmarshal number )\S.*$|(patch: Invalid value: |^Invalid value: )"(?:map\[|\{)(?:[^"\\]|\\.)*"`)
 
 func (c *censor) clean(e *entry) {
 	values, isSecret := slices.Clone(c.shared), e.result.Kind == secretKind.Kind
@@ -72,12 +73,15 @@ func (c *censor) clean(e *entry) {
 			return
 		}
 		if isSecret {
-			*text = quotedValue.ReplaceAllString(*text, "${1}"+input.Redacted)
+			*text = quotedValue.ReplaceAllString(*text, "${1}${2}"+input.Redacted)
 		}
 		for _, value := range values {
 			*text = redact(*text, value)
 		}
 		*text = c.masker.Mask(*text)
+	}
+	if e.target.Name == "" && e.item.Object != nil {
+		c.masker.Generated(e.item.Object.GetGenerateName())
 	}
 	clean(&e.result.Message)
 	for i := range e.result.Causes {
@@ -99,7 +103,10 @@ func secretValues(secret server.Object) []string {
 		values = append(values, value, strings.TrimSpace(value), quoted[1:len(quoted)-1])
 	}
 	add(secret.GetAnnotations()[corev1.LastAppliedConfigAnnotation])
-	objpath.Walk(map[string]any{"data": secret.Object["data"], "stringData": secret.Object["stringData"]}, func(_ objpath.Path, value any) bool {
+	objpath.Walk(secret.Object, func(path objpath.Path, value any) bool {
+		if slices.Contains([]string{"apiVersion", "kind", "metadata", "type", "immutable"}, path[0].Key) {
+			return false // whatever else it has may be data under a misspelt name
+		}
 		switch value.(type) {
 		case map[string]any, []any, nil:
 			return true

@@ -3,17 +3,15 @@ package check
 import (
 	"slices"
 
-	"k8s.io/apimachinery/pkg/runtime/schema"
-
 	"github.com/kubeverdict/kubeverdict/internal/input"
-	"github.com/kubeverdict/kubeverdict/internal/parallel"
+	"github.com/kubeverdict/kubeverdict/internal/repo"
 	"github.com/kubeverdict/kubeverdict/internal/server"
 	"github.com/kubeverdict/kubeverdict/internal/state"
 )
 
-// Options describes the cluster and the client.
+// Options describes the cluster, the client, and what to report.
 type Options struct {
-	Version string
+	Cluster server.Options
 	// State holds the objects that exist already.
 	State []*input.Item
 
@@ -22,92 +20,111 @@ type Options struct {
 	FieldManager   string
 	ForceConflicts bool
 	Subresource    string
+	// ClientSide models plain `kubectl apply`, not `kubectl apply --server-side`.
+	ClientSide bool
+	// FieldValidation is Strict, Warn or Ignore; empty means Strict.
+	FieldValidation string
+
+	// Skip, if set, gives the reason to leave an object out, or "".
+	Skip func(*input.Item) string
+	// Severities overrides those of rules.
+	Severities map[string]Severity
+	KeepStored bool
+	// Progress, if set, is told of each object that is judged. It is called from several goroutines.
+	Progress func(done, total int)
 }
 
-// Run applies manifests to a cluster as `kubectl apply --server-side` would, in dependency order.
-func Run(manifests []input.Manifest, options Options) (*Report, error) {
-	cluster, err := state.NewServer(server.Options{Version: options.Version, PartialState: true}, options.State)
-	if err != nil {
-		return nil, err
-	}
-	report := &Report{APIVersion: "kubeverdict/v1", Kind: "CheckReport", Results: []Result{}, Effects: []Effect{}, Findings: []Finding{}, Skipped: []Skipped{}}
-	var entries []*entry
-	for _, manifest := range manifests {
-		before, skip := len(entries), manifest.Skip
-		for _, item := range manifest.Items {
-			if kind := item.ToolConfiguration(); kind != "" {
-				skip = "configures a tool (" + kind + ")"
-			} else {
-				entries = append(entries, newEntry(item))
-			}
-		}
-		if len(entries) == before {
-			report.Skipped = append(report.Skipped, Skipped{File: manifest.Path, Reason: skip})
-		}
-	}
+// Checker holds the cluster that manifests are applied to.
+type Checker struct {
+	Options
+	cluster *server.Server
+}
 
-	(&applier{cluster: cluster, Options: options, assumed: map[server.Target]bool{}}).apply(entries)
+// New builds the cluster and loads its state.
+func New(options Options) (*Checker, error) {
+	options.Cluster.PartialState = true
+	cluster, err := state.NewServer(options.Cluster, options.State)
+	return &Checker{Options: options, cluster: cluster}, err
+}
 
-	censor := newCensor(entries, options.State)
+// APIVersions lists what the cluster serves, as Helm's .Capabilities does: each group/version, and each with its kinds.
+func (c *Checker) APIVersions() []string {
+	var served []string
+	for _, resource := range c.cluster.Resources() {
+		version := resource.GroupVersion().String()
+		served = append(served, version, version+"/"+resource.Kind.Kind)
+	}
+	return slices.Compact(slices.Sorted(slices.Values(served)))
+}
+
+// Run applies each unit of a repository to its own copy of the cluster, in
+// dependency order. If base is not nil, the unit's counterpart there goes first.
+// A Checker runs once.
+func (c *Checker) Run(current, base *repo.Repository) *Report {
+	report := &Report{
+		APIVersion: input.OwnVersion, Kind: "CheckReport",
+		Results: []Result{}, Effects: []Effect{}, Findings: []Finding{}, Skipped: append([]input.Skipped{}, current.Skipped...),
+	}
+	units, entries := c.plan(current, base, report)
+	c.applyUnits(units, newLibrary(current, base), len(entries))
+
+	others := slices.Clone(c.State)
+	for _, u := range units {
+		for _, e := range u.earlier {
+			others = append(others, e.item)
+		}
+	}
+	censor := newCensor(entries, others)
 	for _, e := range entries {
+		e.noteOddities()
 		censor.clean(e)
-		report.Results = append(report.Results, e.result)
-		report.Findings = append(report.Findings, e.findings...)
+		report.add(e, c.Severities)
+		if c.KeepStored && e.result.Verdict == Allowed {
+			report.Stored = append(report.Stored, censor.stored(e))
+		}
 	}
 	report.summarize()
-	return report, nil
+	return report
 }
 
 // entry is one item on its way to a result.
 type entry struct {
 	item *input.Item
+	// relative is the item's file, named so that it is the same in the base.
+	relative string
 	// target has the namespace that the object goes to, once its kind is known.
 	target server.Target
 	// dryRun is set when a later file holds the same object, which must not find this one there.
 	dryRun bool
 	// force is set when the stored object was exported without its managedFields.
 	force bool
+	// recreated is set when whatever deploys the object would delete it rather than fail to change it.
+	recreated bool
 
 	result   Result
 	findings []Finding
+	// stored is the server's answer, where it is needed later.
+	stored []byte
 }
 
-func newEntry(item *input.Item) *entry {
-	e := &entry{item: item, result: Result{Causes: []Cause{}, Warnings: []string{}, Assumptions: []string{}}}
-	if fault := item.Fault; fault != nil {
-		e.result.File, e.result.Line = fault.File, fault.Line
-		e.result.Verdict, e.result.Stage, e.result.Message = Denied, "parse", fault.Message
-		e.result.Causes = []Cause{{Message: fault.Message, Place: placeOf(fault.Position)}}
+func newEntry(item *input.Item, unit *repo.Unit) *entry {
+	e := &entry{item: item, relative: unit.Relative[item.Document.File]}
+	e.result = Result{Source: unit.Source, Causes: []Cause{}, Warnings: []string{}, Assumptions: append([]string{}, item.Assumptions...)}
+	fault := item.Fault
+	switch {
+	case fault == nil:
+		e.target = server.TargetOf(item.Object)
+		e.result.APIVersion, e.result.Kind, e.result.Name = item.Object.GetAPIVersion(), item.Object.GetKind(), e.target.Name
 		return e
-	}
-	e.target = server.TargetOf(item.Object)
-	e.result.APIVersion, e.result.Kind, e.result.Name = item.Object.GetAPIVersion(), item.Object.GetKind(), e.target.Name
-	return e
-}
-
-// applier applies one set of objects to one cluster.
-type applier struct {
-	Options
-	cluster *server.Server
-	// assumed holds the objects that we put in the cluster because the input refers to them.
-	assumed map[server.Target]bool
-	// unservedKinds holds for one phase, within which it cannot change.
-	unservedKinds map[schema.GroupVersionKind]server.Unserved
-}
-
-func (a *applier) apply(entries []*entry) {
-	entries = slices.DeleteFunc(slices.Clone(entries), func(e *entry) bool { return e.item.Object == nil })
-	for _, phase := range a.phases(entries) {
-		a.unservedKinds = map[schema.GroupVersionKind]server.Unserved{}
-		for _, e := range phase {
-			a.address(e)
+	case fault.Uncertain:
+		e.result.Verdict = Unknown
+	default:
+		e.result.Verdict, e.result.Stage = Denied, "parse"
+		if unit.Source != "" {
+			e.result.Stage = "render"
 		}
-		a.assume(phase)
-		lanes := a.lanes(phase)
-		parallel.Each(len(lanes), func(i int) {
-			for _, e := range lanes[i] {
-				a.judge(e)
-			}
-		})
+		e.result.Causes = []Cause{{Message: fault.Message, Place: placeOf(fault.Position)}}
 	}
+	e.result.File, e.result.Line, e.result.Message = fault.File, fault.Line, fault.Message
+	return e
 }

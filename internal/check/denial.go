@@ -22,7 +22,7 @@ func (e *entry) deny(stage server.Stage, status *metav1.Status) {
 func (e *entry) addCauses(faults []diagnose.Fault) {
 	for _, fault := range faults {
 		e.result.Causes = append(e.result.Causes, Cause{
-			Field: strings.TrimPrefix(fault.Field, "."), Message: fault.Message, Hint: fault.Hint, Place: placeOf(e.item.Locate(fault.Path)),
+			Field: strings.TrimPrefix(fault.Field, "."), Message: fault.Message, Hint: fault.Hint, Place: placeOf(e.item.Locate(fault.Path)), fault: fault,
 		})
 	}
 	slices.SortStableFunc(e.result.Causes, func(a, b Cause) int {
@@ -61,16 +61,15 @@ func (a *applier) findDecodingFaults(e *entry) {
 		return
 	}
 	mended := diagnose.Mend(e.item.Object, types)
-	if len(mended.Faults()) == 0 {
+	faults := slices.DeleteFunc(mended.Faults(), func(fault diagnose.Fault) bool { return !a.clientMinds(fault) })
+	if len(faults) == 0 {
 		return
 	}
 	e.result.Message = withAllFaults(e.result.Message, e.target, mended)
-	e.addCauses(mended.Faults())
+	e.addCauses(faults)
 
-	retry := a.request(e, mended.Object)
-	retry.DryRun = true
 	// Only validation: a policy could object to the very fields that we took out.
-	if response := a.cluster.Do(retry); response.Stage() == server.StageValidation {
+	if response := a.send(e, mended.Object, true); response.Stage() == server.StageValidation {
 		e.addCauses(mended.Later(faultsOf(mended.Object, response)))
 	}
 }
@@ -95,7 +94,7 @@ func withAllFaults(message string, target server.Target, mended *diagnose.Mended
 func faultsOf(object server.Object, response *server.Response) []diagnose.Fault {
 	faults := diagnose.Status(object, stable.Sorted(response.Status))
 	for _, denial := range response.Trace.PolicyDenials {
-		message := fmt.Sprintf("ValidatingAdmissionPolicy '%s' with binding '%s' denied request: %s", denial.Policy, denial.Binding, denial.Message)
+		message := denial.String()
 		if !slices.ContainsFunc(faults, func(fault diagnose.Fault) bool { return fault.Message == message }) {
 			faults = append(faults, diagnose.Fault{Message: message})
 		}

@@ -2,20 +2,14 @@ package check
 
 import (
 	"cmp"
-	"encoding/json"
 	"fmt"
-	"maps"
-	"net/http"
 	"slices"
-	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/kubeverdict/kubeverdict/internal/diagnose"
 	"github.com/kubeverdict/kubeverdict/internal/objpath"
 	"github.com/kubeverdict/kubeverdict/internal/server"
-	"github.com/kubeverdict/kubeverdict/internal/server/trace"
 )
 
 // address works out where an object goes, as kubectl does before it sends
@@ -36,9 +30,9 @@ func (a *applier) address(e *entry) {
 	e.result.Namespace = e.target.Namespace
 
 	switch prefix := e.item.Object.GetGenerateName(); {
-	case resource.Namespaced && a.Namespace != "" && e.target.Namespace != a.Namespace:
+	case resource.Namespaced && e.result.Source == "" && a.Namespace != "" && e.target.Namespace != a.Namespace:
 		e.refuseUnsent(fmt.Sprintf("the namespace from the provided object %q does not match the namespace %q", written, a.Namespace))
-	case e.target.Name == "" && prefix != "":
+	case e.target.Name == "" && prefix != "" && !isHook(e.item.Object):
 		e.refuseUnsent(fmt.Sprintf("from %s: cannot use generate name with apply", prefix))
 	}
 }
@@ -74,48 +68,44 @@ func (a *applier) unserved(e *entry) {
 func (a *applier) judge(e *entry) {
 	start := e.item.Locate(nil)
 	e.result.File, e.result.Line = start.File, start.Line
-	if e.result.Verdict == Unknown {
+	var response *server.Response
+	switch e.result.Verdict {
+	case Unknown:
 		e.refuseBadMetadata()
+	case "":
+		response = a.submit(e)
 	}
-	if e.result.Verdict != "" {
-		return
+	e.discountGaps(response)
+}
+
+func (a *applier) submit(e *entry) *server.Response {
+	if e.recreated && e.target.Name != "" {
+		a.cluster.Drop(e.target)
 	}
-	if !a.ForceConflicts && a.cluster.OwnersUnknown(e.target) {
+	if !a.ClientSide && !a.ForceConflicts && a.cluster.OwnersUnknown(e.target) {
 		e.force = true
 		e.result.Assumptions = append(e.result.Assumptions, "no other manager owns the fields that change")
 	}
-	response := a.cluster.Do(a.request(e, e.item.Object))
-	e.result.Warnings = append(e.result.Warnings, slices.Sorted(slices.Values(response.Warnings))...)
+	response := a.send(e, e.item.Object, e.dryRun)
+	if response.Allowed() && (a.isBase || a.KeepStored) {
+		e.stored = response.Body
+	}
+	if a.isBase {
+		return nil
+	}
+	a.noteWarnings(e, response)
 	e.noteWebhooks(response)
 
-	if why := a.whyUnknown(e, response); why != "" {
+	switch why := a.whyUnknown(e, response); {
+	case why != "":
 		e.result.Verdict, e.result.Message = Unknown, why
-		return
-	}
-	if !response.Allowed() {
+	case !response.Allowed():
 		a.explainDenial(e, response)
-		return
+	default:
+		e.result.Verdict, e.result.Code = Allowed, response.Code
+		a.judgePods(e, response)
 	}
-	e.result.Verdict, e.result.Code = Allowed, response.Code
-	a.judgePods(e, response)
-}
-
-// request is what kubectl sends for an object.
-func (a *applier) request(e *entry, object server.Object) server.Request {
-	fields := object.Object
-	// A namespace that is no string stays, to be refused.
-	if _, _, err := unstructured.NestedString(fields, "metadata", "namespace"); err == nil && object.GetNamespace() != e.target.Namespace {
-		if metadata, ok := fields["metadata"].(map[string]any); ok {
-			fields = maps.Clone(fields)
-			fields["metadata"] = maps.Clone(metadata)
-			(&unstructured.Unstructured{Object: fields}).SetNamespace(e.target.Namespace)
-		}
-	}
-	body, _ := json.Marshal(fields) // it came from JSON
-	return server.Request{
-		User: a.User, Verb: server.Apply, Target: e.target, Subresource: a.Subresource, Body: body,
-		FieldManager: a.FieldManager, Force: a.ForceConflicts || e.force, DryRun: e.dryRun,
-	}
+	return response
 }
 
 func (e *entry) noteWebhooks(response *server.Response) {
@@ -124,32 +114,4 @@ func (e *entry) noteWebhooks(response *server.Response) {
 			e.result.NotEvaluated = append(e.result.NotEvaluated, name)
 		}
 	}
-}
-
-// whyUnknown says what an answer rests on that we have not seen; "" if it stands.
-func (a *applier) whyUnknown(e *entry, response *server.Response) string {
-	if response.Unknown != "" {
-		return response.Unknown
-	}
-	stage := response.Stage()
-	for _, missing := range response.Trace.MissingParams {
-		// A denial stands whatever another validation says, but a mutation might have mended the object.
-		if response.Allowed() || missing.Mutating && (stage == server.StageValidation || stage == server.StageAdmission) {
-			return fmt.Sprintf("policy %s needs its parameters, %s", missing.Policy, missing.Params)
-		}
-	}
-	if response.Allowed() {
-		return ""
-	}
-	if denials := response.Trace.PolicyDenials; len(denials) > 0 && a.assumed[namespaceTarget(e.target.Namespace)] &&
-		!slices.ContainsFunc(denials, func(denial trace.PolicyDenial) bool { return !denial.ReadsNamespace }) {
-		return fmt.Sprintf("policy %s reads Namespace %s, which is not in the input", denials[0].Policy, e.target.Namespace)
-	}
-	if role, ok := roleOf(e); ok && a.assumed[role] && response.Code == http.StatusNotFound && stage != server.StageAdmission {
-		return fmt.Sprintf("whether this user may bind %s depends on its rules, and it is not in the input", reference{Target: role})
-	}
-	if _, missing, ok := strings.Cut(response.Status.Message, "RBAC: "); ok && stage == server.StageAuthorization && strings.Contains(missing, "not found") {
-		return "this user is bound to a role that is not in the input: " + missing
-	}
-	return ""
 }

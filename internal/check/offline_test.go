@@ -9,7 +9,6 @@ import (
 	"testing"
 
 	"github.com/kubeverdict/kubeverdict/internal/check"
-	"github.com/kubeverdict/kubeverdict/internal/input"
 )
 
 const namesAnAddress = `
@@ -45,11 +44,7 @@ func TestNeverConnectsToAnAddressInTheInput(t *testing.T) {
 	webhook.StartTLS()
 	defer webhook.Close()
 
-	manifest := input.Parse(input.File{Path: "hooks.yaml"}, []byte(strings.ReplaceAll(namesAnAddress, "ADDRESS", webhook.URL)), input.MaxDocumentBytes)
-	report, err := check.Run([]input.Manifest{manifest}, check.Options{})
-	if err != nil {
-		t.Fatal(err)
-	}
+	report := run(t, check.Options{}, strings.ReplaceAll(namesAnAddress, "ADDRESS", webhook.URL))
 	if widget := report.Results[2]; widget.Verdict != check.Unknown || len(widget.NotEvaluated) != 1 {
 		t.Errorf("the Widget should have met both webhooks, but got %+v", widget)
 	}

@@ -76,12 +76,15 @@ var phaseOfKind = map[schema.GroupKind]phase{
 
 // phases groups entries by phase, each in file order.
 func (a *applier) phases(entries []*entry) [phaseCount][]*entry {
-	objects := make([]server.Object, 0, len(entries)+len(a.State))
+	objects := make([]server.Object, 0, len(entries)+len(a.State)+len(a.earlier))
 	for _, e := range entries {
 		objects = append(objects, e.item.Object)
 	}
 	for _, item := range a.State {
 		objects = append(objects, item.Object)
+	}
+	for _, e := range a.earlier {
+		objects = append(objects, e.item.Object)
 	}
 	params := findParams(objects)
 	paramNamespaces := map[string]bool{}
@@ -131,28 +134,37 @@ func asksForAddress(service server.Object) bool {
 	return kind == "NodePort" || kind == "LoadBalancer" || listsAddresses || address != "" && address != "None"
 }
 
-// lanes splits a phase into lists that can be applied in parallel: no object's
-// verdict depends on one in another list. It also marks the repeats of an object.
-func (a *applier) lanes(phase []*entry) [][]*entry {
-	type identity struct {
-		kind            schema.GroupKind
-		namespace, name string
+// identity is what makes two manifests the same object.
+type identity struct {
+	kind            schema.GroupKind
+	namespace, name string
+}
+
+func (e *entry) identity() identity {
+	return identity{e.target.Kind.GroupKind(), e.target.Namespace, cmp.Or(e.target.Name, e.item.Object.GetGenerateName())}
+}
+
+// markRepeats makes a dry run of each object that a later file holds again, so that both are judged as they stand.
+func markRepeats(phase []*entry) {
+	lastFile := map[identity]string{}
+	for _, e := range phase {
+		lastFile[e.identity()] = e.item.Document.File
 	}
-	// Anyone else's rights may change with each object, and Services share their ranges across namespaces.
+	for _, e := range phase {
+		e.dryRun = lastFile[e.identity()] != e.item.Document.File
+	}
+}
+
+// lanes splits a phase into lists that can be applied in parallel: no object's verdict depends on one in another list.
+func (a *applier) lanes(phase []*entry) [][]*entry {
+	// Anyone else's rights may change with each object.
 	serial := !slices.Contains(a.User.Info().GetGroups(), user.SystemPrivilegedGroup)
 	var lanes [][]*entry
-	laneOf, earlier := map[identity]int{}, map[identity][]*entry{}
+	laneOf := map[identity]int{}
 	for _, e := range phase {
-		kind := e.target.Kind.GroupKind()
-		own := identity{kind, e.target.Namespace, e.target.Name}
-		for _, other := range earlier[own] {
-			other.dryRun = other.dryRun || other.item.Document.File != e.item.Document.File
-		}
-		earlier[own] = append(slices.DeleteFunc(earlier[own], func(other *entry) bool { return other.dryRun }), e)
-
-		shared := own
+		kind, shared := e.target.Kind.GroupKind(), e.identity()
 		switch {
-		case serial || kind == schema.GroupKind{Kind: "Service"} && asksForAddress(e.item.Object):
+		case serial || kind == schema.GroupKind{Kind: "Service"} && asksForAddress(e.item.Object): // the ranges are the cluster's
 			shared = identity{}
 		case kind == definitionKind: // names must be unique within a group
 			shared = identity{kind: kind, name: definedKind(e.item.Object).Group}

@@ -17,8 +17,7 @@ func findParams(objects []server.Object) params {
 	for _, object := range objects {
 		switch kind := object.GroupVersionKind().GroupKind(); phaseOfKind[kind] {
 		case phasePolicies:
-			paramKind := schema.FromAPIVersionAndKind(text(object, "spec", "paramKind", "apiVersion"), text(object, "spec", "paramKind", "kind"))
-			kinds[kind.Kind+"Binding/"+object.GetName()] = paramKind.GroupKind()
+			kinds[kind.Kind+"Binding/"+object.GetName()] = paramKindOf(object).GroupKind()
 		case phasePolicyBindings:
 			bindings = append(bindings, object)
 		}
@@ -30,6 +29,10 @@ func findParams(objects []server.Object) params {
 		}
 	}
 	return found
+}
+
+func paramKindOf(policy server.Object) schema.GroupVersionKind {
+	return schema.FromAPIVersionAndKind(text(policy, "spec", "paramKind", "apiVersion"), text(policy, "spec", "paramKind", "kind"))
 }
 
 func (p params) haveKind(kind schema.GroupKind) bool {

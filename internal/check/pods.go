@@ -1,6 +1,7 @@
 package check
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"net/http"
@@ -102,8 +103,8 @@ func (p *podJudge) submit(submission workload.Submission, keep bool, what string
 
 	podSpec := objpath.Of(workload.PodSpecPath(e.target.Kind.GroupKind())...)
 	template := podSpec[:len(podSpec)-1]
-	if why := p.whyUnknown(e, response); why != "" {
-		e.addFinding("pods-unknown", Warning, template, fmt.Sprintf("%s is stored, but the verdict on %s is unknown: %s", e.result.Subject(), what, why))
+	if why := cmp.Or(p.whyUnknown(e, response), e.gapBehindPod(response)); why != "" {
+		e.addFinding(rulePodsUnknown, Warning, template, fmt.Sprintf("%s is stored, but the verdict on %s is unknown: %s", e.result.Subject(), what, why))
 		return response, false
 	}
 	if response.Allowed() || response.Code == http.StatusConflict { // a name of our own choosing is taken
@@ -122,7 +123,7 @@ func (p *podJudge) submit(submission workload.Submission, keep bool, what string
 	if !at.HasPrefix(podSpec) {
 		at = template
 	}
-	e.addFinding("pods-refused", severity, at, message)
+	e.addFinding(rulePodsRefused, severity, at, message)
 	return response, false
 }
 

@@ -1,18 +1,29 @@
 // Package check answers what a cluster will do with a set of manifests.
 package check
 
-import "github.com/kubeverdict/kubeverdict/internal/input"
+import (
+	"github.com/kubeverdict/kubeverdict/internal/diagnose"
+	"github.com/kubeverdict/kubeverdict/internal/input"
+	"github.com/kubeverdict/kubeverdict/internal/server"
+)
 
 // Report is the outcome of a check. Its JSON form is part of the interface.
 type Report struct {
 	APIVersion string `json:"apiVersion"`
 	Kind       string `json:"kind"`
 	// Results has one entry for each object of the input, in file order.
-	Results  []Result  `json:"results"`
-	Effects  []Effect  `json:"effects"`
-	Findings []Finding `json:"findings"`
-	Skipped  []Skipped `json:"skipped"`
-	Summary  Summary   `json:"summary"`
+	Results  []Result        `json:"results"`
+	Effects  []Effect        `json:"effects"`
+	Findings []Finding       `json:"findings"`
+	Skipped  []input.Skipped `json:"skipped"`
+	// Suppressed holds the problems that a waiver or the baseline accepts. They stay in Results and Findings.
+	Suppressed []Problem `json:"suppressed,omitempty"`
+	Summary    Summary   `json:"summary"`
+
+	// Problems is all that needs attention, in one shape, for the formats that list it.
+	Problems []Problem `json:"-"`
+	// Stored holds the allowed objects as the server would store them, if Options.KeepStored is set.
+	Stored []server.Object `json:"-"`
 }
 
 // Verdict is what the server would do with an object.
@@ -33,6 +44,8 @@ type Result struct {
 	Kind       string `json:"kind"`
 	Namespace  string `json:"namespace"`
 	Name       string `json:"name"`
+	// Source names the kustomization or chart that built the object.
+	Source string `json:"source,omitempty"`
 
 	Verdict Verdict `json:"verdict"`
 	Stage   string  `json:"stage,omitempty"`
@@ -48,7 +61,7 @@ type Result struct {
 	NotEvaluated []string `json:"notEvaluated,omitempty"`
 }
 
-// Place is a position in a file, as reports give it.
+// Place is a position in a file, as reports give it. Line is 0 where it is not known.
 type Place struct {
 	File   string `json:"file"`
 	Line   int    `json:"line"`
@@ -67,6 +80,8 @@ type Cause struct {
 	Message string `json:"message"`
 	Hint    string `json:"hint,omitempty"`
 	Place
+
+	fault diagnose.Fault
 }
 
 // Effect is a change of labels that a controller would make.
@@ -81,10 +96,12 @@ type Effect struct {
 // Severity is how much a finding matters.
 type Severity string
 
-// The severities.
+// The severities. Note is that of an unknown verdict, and Off is for configuration.
 const (
 	Error   Severity = "error"
 	Warning Severity = "warning"
+	Note    Severity = "note"
+	Off     Severity = "off"
 )
 
 // Finding is something that follows from the objects, and is no verdict on one of them.
@@ -95,43 +112,12 @@ type Finding struct {
 	Place
 }
 
-// Skipped is a file that is not for the API server.
-type Skipped struct {
-	File   string `json:"file"`
-	Reason string `json:"reason"`
-}
-
 // Summary counts results by verdict, and skipped files.
 type Summary struct {
 	Allowed int `json:"allowed"`
 	Denied  int `json:"denied"`
 	Unknown int `json:"unknown"`
 	Skipped int `json:"skipped"`
-}
-
-// Threshold is the least that fails a check. Each includes those before it.
-type Threshold int
-
-// The thresholds.
-const (
-	FailOnError Threshold = iota
-	FailOnWarning
-	FailOnUnknown
-)
-
-// Fails reports whether anything in the report reaches the threshold.
-func (r *Report) Fails(threshold Threshold) bool {
-	for _, finding := range r.Findings {
-		if finding.Severity == Error || threshold >= FailOnWarning {
-			return true
-		}
-	}
-	for _, result := range r.Results {
-		if result.Verdict == Denied || threshold >= FailOnWarning && len(result.Warnings) > 0 || threshold >= FailOnUnknown && result.Verdict == Unknown {
-			return true
-		}
-	}
-	return false
 }
 
 func (r *Report) summarize() {
@@ -151,8 +137,10 @@ func (r *Report) summarize() {
 // Subject names the result's object as people do: "Deployment shop/web".
 func (r *Result) Subject() string {
 	switch {
+	case r.Kind == "" && r.Source != "":
+		return r.Source
 	case r.Kind == "":
-		return "the document cannot be read"
+		return "the document"
 	case r.Name == "":
 		return r.Kind
 	case r.Namespace == "":

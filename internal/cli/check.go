@@ -1,23 +1,35 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
+	"fmt"
 	"io"
 
 	"github.com/spf13/cobra"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/kubeverdict/kubeverdict/internal/check"
+	"github.com/kubeverdict/kubeverdict/internal/config"
 	"github.com/kubeverdict/kubeverdict/internal/input"
+	"github.com/kubeverdict/kubeverdict/internal/render"
+	"github.com/kubeverdict/kubeverdict/internal/repo"
 	"github.com/kubeverdict/kubeverdict/internal/report"
-	"github.com/kubeverdict/kubeverdict/internal/server/release"
 )
 
 type checkCommand struct {
 	offline  offlineFlags
 	identity identityFlags
+	source   sourceFlags
 	options  check.Options
-	failOn   *choice[check.Threshold]
-	output   *choice[func(io.Writer, *check.Report) error]
+
+	clientSide *choice[bool]
+	validation *choice[string]
+
+	baseline       string
+	updateBaseline bool
+	failOn         *choice[check.Severity]
+	output         *choice[func(io.Writer, *check.Report) error]
 }
 
 func newCheckCommand() *cobra.Command {
@@ -25,63 +37,118 @@ func newCheckCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "check PATH...",
 		Short: "What will the cluster do with these manifests?",
-		Long: "Applies manifests to a cluster in memory, as `kubectl apply --server-side` would, and reports\n" +
-			"the API server's verdict on each object and on the Pods of each workload.",
-		Example: "  kubeverdict check .\n  helm template ./chart | kubeverdict check -\n  kubeverdict check --cluster-state policies/ --as alice app.yaml",
+		Long: "Applies manifests, kustomizations and Helm charts to a cluster in memory, and reports the\n" +
+			"API server's verdict on each object and on the Pods of each workload.",
+		Example: "  kubeverdict check .\n  kubeverdict check . --base git:origin/main -o github\n  helm template ./chart | kubeverdict check -",
 		RunE:    c.run,
 	}
 	c.offline.register(cmd)
 	c.identity.register(cmd)
+	c.source.register(cmd)
 	flags := cmd.Flags()
 	flags.StringVarP(&c.options.Namespace, "namespace", "n", "", "the `NAMESPACE` of objects that name none (default \"default\")")
-	flags.StringVar(&c.options.FieldManager, "field-manager", "", "the `NAME` that owns the applied fields (default \"kubectl\")")
+	flags.StringVar(&c.options.FieldManager, "field-manager", "", "the `NAME` that owns the applied fields (default: as kubectl)")
 	flags.BoolVar(&c.options.ForceConflicts, "force-conflicts", false, "take over fields that other managers own")
 	flags.StringVar(&c.options.Subresource, "subresource", "", "apply to the subresource of this `NAME`, such as status")
-	c.failOn = newChoice(cmd, "fail-on", "", "error", "the least that makes exit code 1; unknown includes warning", map[string]check.Threshold{
-		"error": check.FailOnError, "warning": check.FailOnWarning, "unknown": check.FailOnUnknown,
+	c.clientSide = newChoice(cmd, "apply", "", "server", "the kind of kubectl apply; a lenient --validate implies client", map[string]bool{"server": false, "client": true})
+	c.validation = newChoice(cmd, "validate", "", "strict", "what the client does about unknown fields", map[string]string{
+		"strict": metav1.FieldValidationStrict, "warn": metav1.FieldValidationWarn, "ignore": metav1.FieldValidationIgnore,
+	})
+	flags.StringVar(&c.baseline, "baseline", "", "a `FILE` of known problems, which do not fail the check")
+	flags.BoolVar(&c.updateBaseline, "update-baseline", false, "write the present problems to the baseline")
+	c.failOn = newChoice(cmd, "fail-on", "", "error", "the least that makes exit code 1; unknown includes warning", map[string]check.Severity{
+		"error": check.Error, "warning": check.Warning, "unknown": check.Note,
 	})
 	c.output = newChoice(cmd, "output", "o", "text", "the format of the report", map[string]func(io.Writer, *check.Report) error{
-		"text": report.CheckText,
-		"json": report.JSON[*check.Report],
+		"text": writeText, "json": report.JSON[*check.Report], "yaml": report.YAML,
+		"sarif": report.SARIF, "junit": report.JUnit, "github": report.GitHub, "markdown": report.Markdown,
 	})
 	return cmd
 }
 
+func writeText(w io.Writer, outcome *check.Report) error {
+	return report.Text{Colour: wantsColour(w)}.Write(w, outcome)
+}
+
 func (c *checkCommand) run(cmd *cobra.Command, args []string) error {
-	paths, err := c.offline.paths(args)
+	setup, err := c.offline.load(cmd, args)
 	if err != nil {
 		return err
 	}
-	c.options.Version = c.offline.version
-	if err := release.Select(c.options.Version); err != nil {
-		return err
+	if c.baseline = cmp.Or(c.baseline, setup.config.Baseline); c.updateBaseline && c.baseline == "" {
+		return errors.New("--update-baseline needs --baseline FILE")
 	}
-	if c.options.User, err = c.identity.identity(); err != nil {
-		return err
-	}
-	if c.options.State, err = input.ReadState(c.offline.state, cmd.InOrStdin()); err != nil {
-		return err
-	}
-	files, err := input.Find(paths)
+	outcome, err := c.check(cmd, setup)
 	if err != nil {
 		return err
 	}
-	manifests, err := input.ReadManifests(files, cmd.InOrStdin(), input.MaxDocumentBytes)
-	if err != nil {
-		return err
-	}
-	outcome, err := check.Run(manifests, c.options)
-	if err != nil {
-		return err
+	for _, skipped := range outcome.Skipped {
+		if skipped.Reason == input.SkipLoop {
+			fmt.Fprintln(cmd.ErrOrStderr(), report.Printable("kubeverdict: skipped "+skipped.File+": "+skipped.Reason))
+		}
 	}
 	if len(outcome.Results) == 0 {
-		return errors.New("no Kubernetes object found")
+		return errors.New("no Kubernetes object found" + report.WhySkipped(outcome.Skipped))
 	}
+	if err := c.suppress(outcome, setup.config); err != nil {
+		return err
+	}
+
 	if err := c.output.value()(cmd.OutOrStdout(), outcome); err != nil {
 		return err
+	}
+	if c.options.KeepStored { // the objects alone would not say what is missing from them
+		if err := writeText(cmd.ErrOrStderr(), outcome); err != nil {
+			return err
+		}
 	}
 	if outcome.Fails(c.failOn.value()) {
 		return errFailed
 	}
 	return nil
+}
+
+func (c *checkCommand) check(cmd *cobra.Command, setup *offlineSetup) (*check.Report, error) {
+	progress := newProgress(cmd.ErrOrStderr())
+	defer progress.clear()
+
+	options := &c.options
+	options.Cluster, options.State = setup.cluster, setup.state
+	options.Skip, options.Severities = setup.config.SkipObject, setup.config.Severities()
+	options.KeepStored, options.Progress = c.output.name == "yaml", progress.of("objects judged")
+	// Server-side apply refuses an unknown field whatever the client asks for.
+	options.FieldValidation = c.validation.value()
+	options.ClientSide = c.clientSide.value() || !cmd.Flags().Changed("apply") && c.validation.name != "strict"
+	if options.ClientSide && (options.ForceConflicts || options.Subresource != "") {
+		return nil, errors.New("--force-conflicts and --subresource need --apply server")
+	}
+	var err error
+	if options.User, err = c.identity.identity(); err != nil {
+		return nil, err
+	}
+	checker, err := check.New(*options)
+	if err != nil {
+		return nil, err
+	}
+	current, base, err := c.source.read(setup.paths, repo.Options{
+		Stdin: cmd.InOrStdin(), Skip: setup.skipFile, Variables: setup.config.Vars,
+		Chart: render.Chart{Namespace: options.Namespace}, APIVersions: checker.APIVersions, Progress: progress.of("builds rendered"),
+	})
+	if err != nil {
+		return nil, err
+	}
+	return checker.Run(current, base), nil
+}
+
+func (c *checkCommand) suppress(outcome *check.Report, settings *config.Config) error {
+	outcome.Suppress(settings.Waive)
+	if c.updateBaseline {
+		if err := config.WriteBaseline(c.baseline, outcome); err != nil {
+			return err
+		}
+	}
+	if c.baseline == "" {
+		return nil
+	}
+	return config.ApplyBaseline(c.baseline, outcome)
 }

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -9,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/kubeverdict/kubeverdict/internal/config"
 	"github.com/kubeverdict/kubeverdict/internal/input"
 	"github.com/kubeverdict/kubeverdict/internal/server"
 	"github.com/kubeverdict/kubeverdict/internal/server/release"
@@ -19,24 +21,61 @@ type offlineFlags struct {
 	filenames []string
 	state     []string
 	version   string
+	config    string
 }
 
 func (f *offlineFlags) register(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.StringArrayVarP(&f.filenames, "filename", "f", nil, "a `PATH`: a file, a folder, or - for standard input")
 	flags.StringArrayVar(&f.state, "cluster-state", nil, "a `PATH` of objects that exist already; they are loaded, not judged")
+	flags.StringVar(&f.config, "config", "", "the configuration `FILE` (default: the nearest "+config.FileName+")")
 	flags.StringVar(&f.version, "kubernetes-version", "", fmt.Sprintf("the release to model, `1.NN`, from 1.%d to 1.%d (default 1.%[2]d)", release.Oldest, release.Newest))
 }
 
-func (f *offlineFlags) paths(args []string) ([]string, error) {
-	paths := slices.Concat(args, f.filenames)
+// offlineSetup is what the flags and the configuration come to.
+type offlineSetup struct {
+	paths   []string
+	config  *config.Config
+	cluster server.Options
+	state   []*input.Item
+	// stateFiles holds the RealPath of each file that state was read from.
+	stateFiles map[string]bool
+}
+
+func (f *offlineFlags) load(cmd *cobra.Command, args []string) (*offlineSetup, error) {
+	s := &offlineSetup{paths: slices.Concat(args, f.filenames), config: &config.Config{}, stateFiles: map[string]bool{}}
 	switch {
-	case len(paths) == 0:
+	case len(s.paths) == 0:
 		return nil, errors.New("give at least one PATH: a file, a folder, or - for standard input")
-	case slices.Contains(paths, input.Stdin) && slices.Contains(f.state, input.Stdin):
+	case slices.Contains(s.paths, input.Stdin) && slices.Contains(f.state, input.Stdin):
 		return nil, errors.New("standard input cannot be both a PATH and --cluster-state")
 	}
-	return paths, nil
+	var err error
+	if path := cmp.Or(f.config, config.Find(s.paths[0])); path != "" {
+		if s.config, err = config.Load(path); err != nil {
+			return nil, err
+		}
+	}
+	s.cluster = s.config.Cluster()
+	s.cluster.Version = cmp.Or(f.version, s.cluster.Version)
+	if err := release.Select(s.cluster.Version, s.cluster.FeatureGates); err != nil {
+		return nil, err
+	}
+	s.state, err = input.ReadState(slices.Concat(s.config.ClusterState, f.state), cmd.InOrStdin())
+	for i, item := range s.state {
+		if i == 0 || item.Document.File != s.state[i-1].Document.File {
+			s.stateFiles[input.RealPath(item.Document.File)] = true
+		}
+	}
+	return s, err
+}
+
+// skipFile keeps state that lies within a folder from being judged with it. A file that is named is judged.
+func (s *offlineSetup) skipFile(path string) string {
+	if len(s.stateFiles) > 0 && s.stateFiles[input.RealPath(path)] && !slices.Contains(s.paths, path) {
+		return "loaded as cluster state"
+	}
+	return s.config.SkipFile(path)
 }
 
 // identityFlags say who makes the requests.

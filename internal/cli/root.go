@@ -5,10 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"path/filepath"
 	"runtime/debug"
+	"strings"
 
 	"github.com/spf13/cobra"
 
+	"github.com/kubeverdict/kubeverdict/internal/render"
 	"github.com/kubeverdict/kubeverdict/internal/report"
 )
 
@@ -23,7 +26,7 @@ const (
 // errFailed ends a command whose report has already said what failed.
 var errFailed = errors.New("failed")
 
-// Main runs the command line and returns its exit code.
+// Main runs a command line, which starts with the program's name, and returns its exit code.
 func Main(args []string, stdin io.Reader, stdout, stderr io.Writer) (code int) {
 	defer func() {
 		if failure := recover(); failure != nil {
@@ -37,8 +40,14 @@ func Main(args []string, stdin io.Reader, stdout, stderr io.Writer) (code int) {
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
-	root.AddCommand(newCheckCommand(), newTestCommand(), newVersionCommand())
-	root.SetArgs(args)
+	if strings.HasPrefix(filepath.Base(args[0]), "kubectl-") {
+		root.Annotations = map[string]string{cobra.CommandDisplayNameAnnotation: "kubectl verdict"}
+	}
+	root.AddCommand(newCheckCommand(), newTestCommand(), newVersionCommand(), &cobra.Command{
+		Use: render.WorkerCommand, Hidden: true,
+		RunE: func(*cobra.Command, []string) error { return render.Serve(stdin, stdout) },
+	})
+	root.SetArgs(args[1:])
 	root.SetIn(stdin)
 	root.SetOut(stdout)
 	root.SetErr(stderr)

@@ -6,10 +6,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/kubeverdict/kubeverdict/internal/input"
 	"github.com/kubeverdict/kubeverdict/internal/report"
 	"github.com/kubeverdict/kubeverdict/internal/scenario"
-	"github.com/kubeverdict/kubeverdict/internal/server/release"
 )
 
 func newTestCommand() *cobra.Command {
@@ -26,25 +24,18 @@ func newTestCommand() *cobra.Command {
 		"json": report.JSON[*scenario.Report],
 	})
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		paths, err := offline.paths(args)
+		setup, err := offline.load(cmd, args)
 		if err != nil {
 			return err
 		}
-		if err := release.Select(offline.version); err != nil {
-			return err
-		}
-		state, err := input.ReadState(offline.state, cmd.InOrStdin())
-		if err != nil {
-			return err
-		}
-		tests, err := scenario.Load(paths, cmd.InOrStdin())
+		tests, err := scenario.Load(setup.paths, cmd.InOrStdin())
 		if err != nil {
 			return err
 		}
 		if len(tests) == 0 {
 			return errors.New("no test found: a test has `apiVersion: kubeverdict/v1` and `kind: Test`")
 		}
-		outcome, err := scenario.Run(tests, offline.version, state)
+		outcome, err := scenario.Run(tests, setup.cluster, setup.state)
 		if err != nil {
 			return err
 		}

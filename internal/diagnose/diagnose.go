@@ -22,6 +22,8 @@ type Fault struct {
 	// Field is the server's name for the place; Path is the nearest value that the manifest has.
 	Field string
 	Path  objpath.Path
+	// Absent is set when the field itself is not in the manifest.
+	Absent bool
 
 	Message string
 	// Hint says what to do, in our words.
@@ -151,8 +153,11 @@ func describe(scalar any) string {
 }
 
 func (m *Mended) mendValues() {
-	kind := m.Object.GroupVersionKind()
-	for _, fault := range isolate(m.Object.Object, func(fields map[string]any) error { return server.ConversionError(kind, fields) }) {
+	convert := func(fields map[string]any) error {
+		_, err := server.Convert(m.Object.GroupVersionKind(), fields)
+		return err
+	}
+	for _, fault := range isolate(m.Object.Object, convert) {
 		m.remove(fault.Path)
 		fault.Path = m.original(fault.Path)
 		m.ValueFaults = append(m.ValueFaults, fault)

@@ -22,7 +22,7 @@ func Status(object server.Object, status *metav1.Status) []Fault {
 			if cause.Field == "<nil>" { // a rule at the root of a custom resource
 				fault.Field = ""
 			}
-			fault.Path = place(object, fault.Field, cause.Message)
+			fault.Path, fault.Absent = place(object, fault.Field, cause.Message)
 			if !slices.ContainsFunc(faults, func(other Fault) bool { return other.Field == fault.Field && other.Message == fault.Message }) {
 				faults = append(faults, fault)
 			}
@@ -37,7 +37,7 @@ func Status(object server.Object, status *metav1.Status) []Fault {
 
 var badValue = regexp.MustCompile(`^(?:Invalid|Unsupported|Duplicate) value: ("(?:[^"\\]|\\.)*")`)
 
-func place(object server.Object, field, message string) objpath.Path {
+func place(object server.Object, field, message string) (path objpath.Path, absent bool) {
 	path, complete := objpath.Resolve(field, object.Object)
 	for _, name := range versionedNames(object, field) {
 		if other, whole := objpath.Resolve(name, object.Object); !complete && len(other) > len(path) {
@@ -47,7 +47,7 @@ func place(object server.Object, field, message string) objpath.Path {
 	// For a bad label, the server names the map, and the key or value only in its message.
 	match := badValue.FindStringSubmatch(message)
 	if match == nil {
-		return path
+		return path, !complete
 	}
 	bad, _ := strconv.Unquote(match[1])
 	value, _ := path.Get(object.Object)
@@ -58,7 +58,7 @@ func place(object server.Object, field, message string) objpath.Path {
 		}
 		return within == nil && !complete && len(path) > 1
 	})
-	return slices.Concat(path, within)
+	return slices.Concat(path, within), !complete && within == nil
 }
 
 // versionedNames returns what a manifest may call a field that validation names after the internal type.

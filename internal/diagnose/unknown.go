@@ -44,7 +44,7 @@ func (w walker) walk(path objpath.Path, value any, of schema.TypeRef, outer *sch
 		return
 	}
 	for _, key := range slices.Sorted(maps.Keys(entries)) {
-		field, declared := atom.Map.FindField(key)
+		field, declared := atom.FindField(key)
 		switch {
 		case declared:
 		case atom.Map.ElementType != schema.TypeRef{}:
@@ -100,7 +100,7 @@ func (w walker) misplaced(key string, of, outer *schema.Map) string {
 		if atom.Map == nil || field.Name == "status" {
 			continue
 		}
-		if _, ok := atom.Map.FindField(key); ok {
+		if _, ok := atom.FindField(key); ok {
 			holders = append(holders, fmt.Sprintf("%q", field.Name))
 		}
 	}

@@ -15,8 +15,8 @@ import (
 	yamlnode "go.yaml.in/yaml/v3"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
-	utiljson "k8s.io/apimachinery/pkg/util/json"
 	utilyaml "k8s.io/apimachinery/pkg/util/yaml"
+	strictjson "sigs.k8s.io/json"
 	"sigs.k8s.io/yaml"
 )
 
@@ -29,19 +29,28 @@ type Document struct {
 
 	isJSON bool
 	// broken is set for text that kubectl refuses before it parses.
-	broken *SyntaxError
+	broken *Fault
+	// odd is set when reading found a sign that the text may not mean what it says.
+	odd bool
+	// template is where the text was rendered from, if it was.
+	template *Template
 
 	parseTree sync.Once
 	tree      *yamlnode.Node
 }
 
-// SyntaxError is why a document cannot be read, and where.
-type SyntaxError struct {
+// Fault is why a document cannot be read, and where.
+type Fault struct {
 	Position
 	Message string
+	// Uncertain is set when the input may be fine, and only we cannot read it.
+	Uncertain bool
 }
 
-func (e *SyntaxError) Error() string {
+func (e *Fault) Error() string {
+	if e.Line == 0 {
+		return e.File + ": " + e.Message
+	}
 	return fmt.Sprintf("%s:%d: %s", e.File, e.Line, e.Message)
 }
 
@@ -49,13 +58,18 @@ func (e *SyntaxError) Error() string {
 // and takes text that starts with a brace for a JSON stream. Unlike kubectl, it
 // goes on after a bad document.
 func Split(file string, data []byte) []*Document {
-	text, _, _ := transform.Bytes(unicode.BOMOverride(unicode.UTF8.NewDecoder()), data) // bad bytes become U+FFFD, never an error
+	text := decodeText(data)
 	s := splitter{file: file, text: text, line: 1}
 	if utilyaml.IsJSONBuffer(text) {
 		s.splitJSON()
 	}
 	s.splitYAML()
 	return s.documents
+}
+
+func decodeText(data []byte) []byte {
+	text, _, _ := transform.Bytes(unicode.BOMOverride(unicode.UTF8.NewDecoder()), data) // bad bytes become U+FFFD, never an error
+	return text
 }
 
 type splitter struct {
@@ -124,7 +138,7 @@ func (s *splitter) skipBadJSON(rest []byte, err error) {
 	document := s.take(s.offset + end)
 	before := document.Text[:max(min(at, end)-1, 0)]
 	column := len([]rune(string(before[bytes.LastIndexByte(before, '\n')+1:]))) + 1
-	document.broken = &SyntaxError{document.position(bytes.Count(before, []byte("\n"))+1, column), "json: " + err.Error()}
+	document.broken = &Fault{Position: document.position(bytes.Count(before, []byte("\n"))+1, column), Message: "json: " + err.Error()}
 	s.documents = append(s.documents, document)
 }
 
@@ -135,7 +149,7 @@ func (s *splitter) splitYAML() {
 			s.documents = append(s.documents, s.take(end))
 			separator := s.take(end + len(line))
 			if after = bytes.TrimSpace(after); len(after) > 0 && after[0] != '#' {
-				separator.broken = &SyntaxError{separator.position(1, 1), "invalid Yaml document separator: only a comment may follow ---"}
+				separator.broken = &Fault{Position: separator.position(1, 1), Message: "invalid Yaml document separator: only a comment may follow ---"}
 				s.documents = append(s.documents, separator)
 			}
 		}
@@ -146,7 +160,7 @@ func (s *splitter) splitYAML() {
 
 // JSON returns the document as kubectl converts it, by the rules of YAML 1.1.
 // An empty document is null.
-func (d *Document) JSON() ([]byte, *SyntaxError) {
+func (d *Document) JSON() ([]byte, *Fault) {
 	switch {
 	case d.broken != nil:
 		return nil, d.broken
@@ -156,7 +170,11 @@ func (d *Document) JSON() ([]byte, *SyntaxError) {
 	if err := d.checkAliases(); err != nil {
 		return nil, err
 	}
-	data, err := yaml.YAMLToJSON(d.Text)
+	data, err := yaml.YAMLToJSONStrict(d.Text)
+	if err != nil { // perhaps only for a key written twice, which kubectl lets pass
+		d.odd = true
+		data, err = yaml.YAMLToJSON(d.Text)
+	}
 	if err != nil {
 		return nil, d.yamlError(err)
 	}
@@ -164,17 +182,19 @@ func (d *Document) JSON() ([]byte, *SyntaxError) {
 }
 
 // Value returns the document decoded, with whole numbers as int64; nil if it is empty.
-func (d *Document) Value() (any, *SyntaxError) {
+func (d *Document) Value() (any, *Fault) {
 	data, syntax := d.JSON()
 	if syntax != nil {
 		return nil, syntax
 	}
 	var value any
-	if err := utiljson.Unmarshal(data, &value); err != nil {
-		return nil, &SyntaxError{d.Start(), err.Error()}
+	duplicates, err := strictjson.UnmarshalStrict(data, &value, strictjson.DisallowDuplicateFields)
+	d.odd = d.odd || len(duplicates) > 0 || bytes.Contains(data, []byte(`"true":`)) || bytes.Contains(data, []byte(`"false":`))
+	if err != nil {
+		return nil, &Fault{Position: d.Start(), Message: err.Error()}
 	}
 	if depth(value) > MaxDepth {
-		return nil, &SyntaxError{d.Start(), fmt.Sprintf("the document is nested more than %d levels deep, which is the limit", MaxDepth)}
+		return nil, &Fault{Position: d.Start(), Message: fmt.Sprintf("the document is nested more than %d levels deep, which is the limit", MaxDepth)}
 	}
 	return value, nil
 }
@@ -182,17 +202,17 @@ func (d *Document) Value() (any, *SyntaxError) {
 var errorLine = regexp.MustCompile(`\bline (\d+):`)
 
 // yamlError places a parser's error, whose line counts from the start of the document.
-func (d *Document) yamlError(err error) *SyntaxError {
+func (d *Document) yamlError(err error) *Fault {
 	message := "error converting YAML to JSON: " + err.Error()
 	position := d.Start()
 	if match := errorLine.FindStringSubmatch(message); match != nil {
 		line, _ := strconv.Atoi(match[1])
 		position = d.position(line, 0)
-		message = strings.Replace(message, match[0], fmt.Sprintf("line %d:", position.Line), 1)
+		message = strings.Replace(message, match[0], fmt.Sprintf("line %d:", d.Line+line-1), 1)
 	} else if key := complexKey(d.root()); key != nil {
 		position = d.position(key.Line, key.Column)
 	}
-	return &SyntaxError{position, message}
+	return &Fault{Position: position, Message: message}
 }
 
 // complexKey finds a key that is no scalar. It is what an unquoted {{ template }} parses as.

@@ -6,9 +6,6 @@ import (
 	"io"
 	"io/fs"
 	"os"
-	"path/filepath"
-	"slices"
-	"strings"
 
 	"github.com/kubeverdict/kubeverdict/internal/parallel"
 )
@@ -21,56 +18,17 @@ type File struct {
 	Path string
 	// Named is set for a file that the user gave, and not one found in a folder.
 	Named bool
-}
-
-// HasManifestExtension reports whether kubectl would read a file that it finds in a folder.
-func HasManifestExtension(path string) bool {
-	return slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(path)))
-}
-
-// Find returns the files that paths name, each once. It searches folders, but not hidden ones.
-func Find(paths []string) ([]File, error) {
-	var files []File
-	seen := map[string]bool{}
-	add := func(file File) {
-		if clean := filepath.Clean(file.Path); !seen[clean] {
-			seen[clean] = true
-			files = append(files, file)
-		}
-	}
-	for _, root := range paths {
-		if root == Stdin {
-			add(File{Path: root, Named: true})
-			continue
-		}
-		info, err := os.Stat(root)
-		if err != nil {
-			return nil, err
-		}
-		if !info.IsDir() {
-			add(File{Path: root, Named: true})
-			continue
-		}
-		err = fs.WalkDir(os.DirFS(root), ".", func(path string, entry fs.DirEntry, err error) error {
-			switch {
-			case err != nil:
-				return fmt.Errorf("%s: %w", root, err)
-			case entry.IsDir() && path != "." && strings.HasPrefix(entry.Name(), "."):
-				return fs.SkipDir
-			case !entry.IsDir() && HasManifestExtension(path):
-				add(File{Path: filepath.Join(root, path)})
-			}
-			return nil
-		})
-		if err != nil {
-			return nil, err
-		}
-	}
-	return files, nil
+	// Relative is Path from the folder that the user gave; for a named file, its base name.
+	Relative string
+	// Err is set for a folder or link that could not be followed.
+	Err error
 }
 
 // Read returns a file's bytes, up to MaxFileBytes.
 func (f File) Read(stdin io.Reader) ([]byte, error) {
+	if f.Err != nil {
+		return nil, f.Err
+	}
 	if f.Path == Stdin {
 		return readAll(stdin, f.Path)
 	}
@@ -101,20 +59,30 @@ func readAll(stream io.Reader, path string) ([]byte, error) {
 	return data, err
 }
 
+// ErrTooLarge is the error for a file past MaxFileBytes.
+var ErrTooLarge = fmt.Errorf("the file is larger than %d MiB, which is the limit", MaxFileBytes>>20)
+
 func tooLarge(path string) error {
-	return &fs.PathError{Op: "read", Path: path, Err: fmt.Errorf("the file is larger than %d MiB, which is the limit", MaxFileBytes>>20)}
+	return &fs.PathError{Op: "read", Path: path, Err: ErrTooLarge}
 }
 
-// ReadManifests parses files on all cores. One that cannot be read gives an error, and the others are still returned.
-func ReadManifests(files []File, stdin io.Reader, maxDocument int) ([]Manifest, error) {
-	manifests, errs := make([]Manifest, len(files)), make([]error, len(files))
+// ReadManifests parses files on all cores. A file that cannot be read has one item, which says why.
+func ReadManifests(files []File, stdin io.Reader, maxDocument int) []Manifest {
+	manifests := make([]Manifest, len(files))
 	parallel.Each(len(files), func(i int) {
-		var data []byte
-		if data, errs[i] = files[i].Read(stdin); errs[i] == nil {
-			manifests[i] = Parse(files[i], data, maxDocument)
+		file := files[i]
+		data, err := file.Read(stdin)
+		if err == nil {
+			manifests[i] = Parse(file, data, maxDocument)
+			return
 		}
+		if onPath, ok := errors.AsType[*fs.PathError](err); ok {
+			err = onPath.Err
+		}
+		fault := Fault{Position: Position{File: file.Path}, Message: err.Error(), Uncertain: !file.Named || !errors.Is(err, ErrTooLarge)}
+		manifests[i] = Manifest{File: file, Items: []*Item{Unreadable(fault)}}
 	})
-	return manifests, errors.Join(errs...)
+	return manifests
 }
 
 // ReadState returns the objects under paths. State is taken on trust, so any fault is an error.
@@ -124,12 +92,8 @@ func ReadState(paths []string, stdin io.Reader) ([]*Item, error) {
 	if err != nil {
 		return nil, err
 	}
-	manifests, err := ReadManifests(files, stdin, MaxFileBytes)
-	if err != nil {
-		return nil, err
-	}
 	var items []*Item
-	for _, manifest := range manifests {
+	for _, manifest := range ReadManifests(files, stdin, MaxFileBytes) {
 		for _, item := range manifest.Items {
 			if item.Fault != nil {
 				return nil, item.Fault

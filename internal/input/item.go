@@ -16,22 +16,44 @@ import (
 type Item struct {
 	// Exactly one of Object and Fault is set.
 	Object *unstructured.Unstructured
-	Fault  *SyntaxError
+	Fault  *Fault
 
 	Document *Document
 	// Root is where the object lies within Document: not the top, for an item of a List.
 	Root objpath.Path
+	// Origin, if set, knows the files that the object was built from.
+	Origin func(objpath.Path) Position
+
+	// Gaps holds the values that only whoever deploys the object knows.
+	Gaps []Gap
+	// Assumptions says what we took on trust in reading it.
+	Assumptions []string
+}
+
+// Gap is a value that we cannot see: an unresolved placeholder, or ciphertext.
+type Gap struct {
+	Path objpath.Path
+	// What names it in a sentence: "${DOMAIN}, which has no value".
+	What string
+}
+
+// Unreadable returns the item for a file or build that gave no object.
+func Unreadable(fault Fault) *Item {
+	return &Item{Document: &Document{File: fault.File}, Fault: &fault}
 }
 
 // Locate returns the position of a field of the object, or of its nearest parent.
 func (i *Item) Locate(path objpath.Path) Position {
+	if i.Origin != nil {
+		return i.Origin(path)
+	}
 	position, _ := i.Document.Locate(slices.Concat(i.Root, path))
 	return position
 }
 
 // Manifest is what a file holds.
 type Manifest struct {
-	Path  string
+	File
 	Items []*Item
 	// Skip says why the file is not for the API server. It then has no items.
 	Skip string
@@ -46,9 +68,17 @@ const (
 // Parse reads the objects of a file, with Lists flattened. maxDocument bounds a document's bytes.
 // A file with nothing that looks like an object is skipped, unless it was named and does not parse.
 func Parse(file File, data []byte, maxDocument int) Manifest {
-	manifest := Manifest{Path: file.Path}
+	documents := Split(file.Path, data)
+	if file.Path == Stdin {
+		honourSourceComments(documents)
+	}
+	return parse(file, documents, maxDocument)
+}
+
+func parse(file File, documents []*Document, maxDocument int) Manifest {
+	manifest := Manifest{File: file}
 	meant, unparsed := false, false
-	for _, document := range Split(file.Path, data) {
+	for _, document := range documents {
 		var value any
 		fault := document.checkSize(maxDocument)
 		if fault == nil {
@@ -66,17 +96,17 @@ func Parse(file File, data []byte, maxDocument int) Manifest {
 	switch {
 	case len(manifest.Items) == 0:
 		manifest.Skip = SkipEmpty
-	case !meant && (!unparsed || !file.Named && !mentionsKind(data)):
+	case !meant && (!unparsed || !file.Named && !slices.ContainsFunc(documents, mentionsKind)):
 		manifest.Items, manifest.Skip = nil, SkipNotObject
 	}
 	return manifest
 }
 
-func (d *Document) checkSize(limit int) *SyntaxError {
+func (d *Document) checkSize(limit int) *Fault {
 	if len(d.Text) <= limit {
 		return nil
 	}
-	return &SyntaxError{Position{File: d.File, Line: d.Line, Column: 1}, fmt.Sprintf("the document is larger than %d MiB, which is the limit", limit>>20)}
+	return &Fault{Position: Position{File: d.File, Line: d.Line, Column: 1}, Message: fmt.Sprintf("the document is larger than %d MiB, which is the limit", limit>>20)}
 }
 
 // looksLikeObject also holds for an object that lacks one of apiVersion and kind.
@@ -100,8 +130,8 @@ func isObject(value any) bool {
 }
 
 // mentionsKind ignores NULs, so that UTF-16 with no byte order mark is refused and not passed over.
-func mentionsKind(data []byte) bool {
-	data = bytes.ReplaceAll(data, []byte{0}, nil)
+func mentionsKind(document *Document) bool {
+	data := bytes.ReplaceAll(document.Text, []byte{0}, nil)
 	return bytes.Contains(data, []byte("apiVersion")) && bytes.Contains(data, []byte("kind"))
 }
 
@@ -109,7 +139,7 @@ func mentionsKind(data []byte) bool {
 func Flatten(document *Document, root objpath.Path, value any) []*Item {
 	item := &Item{Document: document, Root: root}
 	refuse := func(message string) []*Item {
-		item.Fault = &SyntaxError{item.Locate(nil), message}
+		item.Fault = &Fault{Position: item.Locate(nil), Message: message}
 		return []*Item{item}
 	}
 	fields, ok := value.(map[string]any)
@@ -123,6 +153,10 @@ func Flatten(document *Document, root objpath.Path, value any) []*Item {
 	}
 	if object.GetKind() == "" {
 		missing = append(missing, "kind not set")
+	}
+	if strings.HasPrefix(object.GetKind(), encryptedPrefix) {
+		item.Fault = &Fault{Position: item.Locate(nil), Message: "the whole document is encrypted", Uncertain: true}
+		return []*Item{item}
 	}
 	if len(missing) > 0 {
 		return refuse(strings.Join(missing, ", "))
@@ -150,7 +184,7 @@ func Flatten(document *Document, root objpath.Path, value any) []*Item {
 var quotedInput = regexp.MustCompile("(invalid map key|unsupported map key|unknown anchor|anchor|cannot decode|cannot unmarshal|invalid character|unsupported value)(?s:.*)")
 
 // redact drops the part of a parser's error that quotes the input, if that may be a Secret's.
-func (d *Document) redact(fault *SyntaxError) *SyntaxError {
+func (d *Document) redact(fault *Fault) *Fault {
 	if d.HoldsSecret() {
 		fault.Message = quotedInput.ReplaceAllString(fault.Message, "$1 "+Redacted)
 	}

@@ -20,12 +20,12 @@ var anchor = regexp.MustCompile(`^&[0-9A-Za-z_-]`)
 
 // checkAliases refuses a document that its aliases would blow up. The YAML
 // library bounds their number, but not the bytes that they stand for.
-func (d *Document) checkAliases() *SyntaxError {
+func (d *Document) checkAliases() *Fault {
 	if !mayHaveAnchor(d.Text) {
 		return nil
 	}
 	if root := d.root(); root != nil && expandedSize(root, map[*yamlnode.Node]int{}) > max(MaxDocumentBytes, 4*len(d.Text)) {
-		return &SyntaxError{d.Start(), fmt.Sprintf("aliases expand the document past %d MiB, which is the limit", MaxDocumentBytes>>20)}
+		return &Fault{Position: d.Start(), Message: fmt.Sprintf("aliases expand the document past %d MiB, which is the limit", MaxDocumentBytes>>20)}
 	}
 	return nil
 }

@@ -34,27 +34,53 @@ func (d *Document) Start() Position {
 // Locate returns the position of the value at path: for a map entry, of its key.
 // If there is no such value it is that of the nearest parent, and exact is false.
 func (d *Document) Locate(path objpath.Path) (position Position, exact bool) {
-	node := d.root()
-	if node == nil || len(path) == 0 {
+	at, node, found := d.follow(path)
+	if at == nil {
 		return d.Start(), len(path) == 0
 	}
-	var at *yamlnode.Node
-	found := 0
-	for _, step := range path {
-		mark, value := child(node, step)
-		if mark == nil {
-			break
-		}
-		at, node, found = mark, value, found+1
-	}
-	if at == nil {
-		return d.Start(), false
-	}
 	position = d.position(at.Line, at.Column)
-	if at != node && position.Excerpt == "" && d.HoldsSecret() {
+	if at != node && position.Excerpt == "" && position.Column > 0 && d.HoldsSecret() {
 		position.Excerpt = secretEntry(path[:found], position.Column, at, node)
 	}
 	return position, found == len(path)
+}
+
+// IsQuoted reports whether the value at path is written as a string, whatever it spells.
+func (d *Document) IsQuoted(path objpath.Path) bool {
+	_, node, found := d.follow(path)
+	return found > 0 && found == len(path) && node.Style != 0
+}
+
+// Embedded returns the YAML documents within the block scalar at path, placed in the file; nil for another value.
+func (d *Document) Embedded(path objpath.Path) []*Document {
+	_, node, found := d.follow(path)
+	if found == 0 || found < len(path) || node.Style != yamlnode.LiteralStyle {
+		return nil
+	}
+	lines := slices.Collect(bytes.Lines(d.Text))
+	lines = lines[min(node.Line, len(lines)):]
+	lines = lines[:min(strings.Count(strings.TrimRight(node.Value, "\n"), "\n")+1, len(lines))]
+	documents := Split(d.File, bytes.Join(lines, nil))
+	for _, document := range documents {
+		document.Line += d.Line + node.Line - 1
+	}
+	return documents
+}
+
+// follow returns the node to point at and the value, as far along the path as they exist.
+func (d *Document) follow(path objpath.Path) (at, value *yamlnode.Node, steps int) {
+	if len(path) == 0 || d.root() == nil {
+		return nil, nil, 0
+	}
+	value = d.root()
+	for _, step := range path {
+		mark, next := child(value, step)
+		if mark == nil {
+			break
+		}
+		at, value, steps = mark, next, steps+1
+	}
+	return at, value, steps
 }
 
 // root parses the node tree, which is only worth its cost when there is something to point at.
@@ -139,8 +165,12 @@ func (d *Document) position(line, column int) Position {
 	if found <= 1 && d.Column > 1 {
 		text, column = strings.Repeat(" ", d.Column-1)+text, column+d.Column-1
 	}
-	if d.HoldsSecret() {
-		text = withoutValue(text)
+	position := Position{File: d.File, Line: d.Line + max(found, 1) - 1, Column: column, Excerpt: text}
+	if d.template != nil {
+		position = d.template.locate(position)
 	}
-	return Position{File: d.File, Line: d.Line + max(found, 1) - 1, Column: column, Excerpt: text}
+	if d.HoldsSecret() {
+		position.Excerpt = withoutValue(position.Excerpt)
+	}
+	return position
 }

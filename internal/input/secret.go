@@ -15,13 +15,13 @@ import (
 const Redacted = "<redacted>"
 
 var (
-	secretKind = regexp.MustCompile(`kind["']?\s*:\s*(?:[&!]\S*\s+)*["']?Secret(?:List)?\b`)
+	secretKind = regexp.MustCompile(`kind["']?\s*:\s*(?:[&!]\S*\s+)*["']?Secret(?:List)?\b|secretGenerator`)
 	harmless   = regexp.MustCompile(`^(?:- )?(?:apiVersion|kind|type): *[\w./-]+$|^(?:- )?(?:metadata|data|stringData):$`)
 )
 
 // HoldsSecret goes by the text, so that it also serves a document that does not parse.
 func (d *Document) HoldsSecret() bool {
-	return bytes.Contains(d.Text, []byte("Secret")) && secretKind.Match(d.Text)
+	return bytes.Contains(d.Text, []byte("ecret")) && secretKind.Match(d.Text)
 }
 
 // withoutValue keeps a line of a Secret only if it is part of the frame. Any

@@ -4,66 +4,55 @@ import (
 	"bufio"
 	"fmt"
 	"io"
-	"slices"
 	"strings"
 
 	"github.com/kubeverdict/kubeverdict/internal/check"
 )
 
-// CheckText writes a report as a compiler would: the place, the source line, the server's words, what to do.
-func CheckText(w io.Writer, report *check.Report) error {
-	out := textWriter{bufio.NewWriter(w)}
-	for i := range report.Results {
-		out.result(&report.Results[i])
+// Text writes a report as a compiler would: the place, the source line, the server's words, what to do.
+type Text struct {
+	Colour bool
+}
+
+// Write writes each problem, and then the totals.
+func (t Text) Write(w io.Writer, report *check.Report) error {
+	out := textWriter{bufio.NewWriter(w), t.Colour}
+	problems := worthListing(report)
+	for i, problem := range problems {
+		sameObject := i > 0 && problem.Result == problems[i-1].Result
+		if i > 0 && !sameObject {
+			out.WriteString("\n")
+		}
+		if sameObject && problem.Place == problems[i-1].Place && problem.Rule == problems[i-1].Rule {
+			problem.Excerpt = ""
+		} else {
+			out.header(problem.Problem, problem.about)
+		}
+		out.detail(problem.Problem)
 	}
-	for _, finding := range report.Findings {
-		out.header(finding.Place, string(finding.Severity), finding.Rule)
-		out.detail(finding.Place, finding.Message)
+	if len(problems) > 0 {
 		out.WriteString("\n")
 	}
-	out.WriteString(summary(report))
+	out.WriteString(oneLine(summary(report)) + "\n")
 	return out.Flush()
 }
 
 type textWriter struct {
 	*bufio.Writer
+	colour bool
 }
 
-func (w textWriter) result(result *check.Result) {
-	start := check.Place{File: result.File, Line: result.Line}
-	for i, cause := range result.Causes {
-		if i == 0 || cause.Place != result.Causes[i-1].Place {
-			w.header(cause.Place, string(result.Verdict), result.Subject())
-		} else {
-			cause.Excerpt = ""
-		}
-		w.detail(cause.Place, describe(cause))
+var colours = map[check.Severity]string{check.Error: "31", check.Warning: "33", check.Note: "36"}
+
+func (w textWriter) paint(severity check.Severity, text string) string {
+	if !w.colour {
+		return text
 	}
-	if len(result.Warnings) > 0 {
-		w.header(start, "warning", result.Subject())
-		for _, warning := range result.Warnings {
-			w.detail(start, warning)
-		}
-	}
-	if len(result.Causes)+len(result.Warnings) > 0 {
-		w.WriteString("\n")
-	}
+	return "\x1b[1;" + colours[severity] + "m" + text + "\x1b[0m"
 }
 
-// describe is a cause in words, with its hint on a second line.
-func describe(cause check.Cause) string {
-	text := cause.Message
-	if cause.Field != "" {
-		text = cause.Field + ": " + text
-	}
-	if cause.Hint != "" {
-		text += "\n" + cause.Hint
-	}
-	return text
-}
-
-func (w textWriter) header(place check.Place, label, subject string) {
-	fmt.Fprintf(w, "%s: %s: %s\n", oneLine(location(place)), label, oneLine(subject))
+func (w textWriter) header(problem check.Problem, about string) {
+	fmt.Fprintf(w, "%s: %s: %s\n", oneLine(location(problem.Place)), w.paint(problem.Severity, label(problem)), oneLine(about))
 }
 
 func location(place check.Place) string {
@@ -83,10 +72,15 @@ const (
 	maxMessage = 2000
 )
 
-func (w textWriter) detail(place check.Place, message string) {
+func shorten(message string) string {
 	if runes := []rune(message); len(runes) > maxMessage {
-		message = string(runes[:maxMessage/2]) + " … " + string(runes[len(runes)-maxMessage/2:])
+		return string(runes[:maxMessage/2]) + " … " + string(runes[len(runes)-maxMessage/2:])
 	}
+	return message
+}
+
+func (w textWriter) detail(problem check.Problem) {
+	place, message := problem.Place, shorten(problem.Text())
 	if place.Excerpt == "" {
 		fmt.Fprintf(w, "%s%s\n", gutter, indent(message, gutter))
 		return
@@ -100,73 +94,5 @@ func (w textWriter) detail(place check.Place, message string) {
 		line = append(line[:maxExcerpt], '…')
 	}
 	margin := gutter + strings.Repeat(" ", column)
-	fmt.Fprintf(w, "%5d | %s\n%s^ %s\n", place.Line, oneLine(string(line)), margin, indent(message, margin+"  "))
-}
-
-// summary gives the totals, and then what they rest on.
-func summary(report *check.Report) string {
-	var unknown, noCRD, assumed, webhooks []string
-	warnings := 0
-	for _, result := range report.Results {
-		if kind, ok := strings.CutPrefix(result.Message, "no CRD for "); ok && result.Verdict == check.Unknown && kind == result.Kind {
-			noCRD = append(noCRD, kind)
-		} else if result.Verdict == check.Unknown {
-			unknown = append(unknown, fmt.Sprintf("%s: unknown: %s: %s", location(check.Place{File: result.File, Line: result.Line}), result.Subject(), result.Message))
-		}
-		for _, assumption := range result.Assumptions {
-			assumed = append(assumed, strings.TrimSuffix(assumption, " exists"))
-		}
-		webhooks = append(webhooks, result.NotEvaluated...)
-		warnings += len(result.Warnings)
-	}
-	failures := 0
-	for _, finding := range report.Findings {
-		if finding.Severity == check.Error {
-			failures++
-		} else {
-			warnings++
-		}
-	}
-
-	var text strings.Builder
-	for _, line := range unknown {
-		text.WriteString(oneLine(line) + "\n")
-	}
-	if len(unknown) > 0 {
-		text.WriteString("\n")
-	}
-	totals := report.Summary
-	fmt.Fprintf(&text, "%d allowed, %d denied", totals.Allowed, totals.Denied)
-	if totals.Unknown > 0 {
-		fmt.Fprintf(&text, ", %d unknown", totals.Unknown)
-	}
-	if len(noCRD) > 0 {
-		fmt.Fprintf(&text, " (no CRD for %s)", some(noCRD))
-	}
-	if failures > 0 {
-		text.WriteString(", " + count(failures, "error"))
-	}
-	if warnings > 0 {
-		text.WriteString(", " + count(warnings, "warning"))
-	}
-	if totals.Skipped > 0 {
-		text.WriteString(", " + count(totals.Skipped, "file") + " skipped")
-	}
-	if len(assumed) > 0 {
-		text.WriteString("; assumed: " + some(assumed))
-	}
-	if len(webhooks) > 0 {
-		text.WriteString("; not evaluated: " + some(webhooks))
-	}
-	return text.String() + "\n"
-}
-
-// some lists the first few distinct names. The JSON report has them all.
-func some(names []string) string {
-	const most = 8
-	names = slices.Compact(slices.Sorted(slices.Values(names)))
-	if len(names) > most {
-		return oneLine(fmt.Sprintf("%s and %d more", strings.Join(names[:most-1], ", "), len(names)-most+1))
-	}
-	return oneLine(strings.Join(names, ", "))
+	fmt.Fprintf(w, "%5d | %s\n%s%s %s\n", place.Line, oneLine(string(line)), margin, w.paint(problem.Severity, "^"), indent(message, margin+"  "))
 }

@@ -6,17 +6,14 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/kubeverdict/kubeverdict/internal/input"
 	"github.com/kubeverdict/kubeverdict/internal/server"
 )
 
-// APIVersion is the format of test files and of reports.
-const APIVersion = "kubeverdict/v1"
-
 // file is a test as it is written.
 type file struct {
-	APIVersion  string `json:"apiVersion"`
-	Kind        string `json:"kind"`
-	Description string `json:"description"`
+	input.Header `json:",inline"`
+	Description  string `json:"description"`
 	// Cluster holds objects, and paths as strings.
 	Cluster     []json.RawMessage `json:"cluster"`
 	Controllers []string          `json:"controllers"`

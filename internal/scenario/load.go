@@ -14,7 +14,6 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
-	strictjson "sigs.k8s.io/json"
 
 	"github.com/kubeverdict/kubeverdict/internal/input"
 	"github.com/kubeverdict/kubeverdict/internal/objpath"
@@ -55,7 +54,7 @@ func Load(paths []string, stdin io.Reader) ([]*Test, error) {
 	for _, file := range files {
 		found, err := loadFile(file, stdin)
 		if err == nil && file.Named && len(found) == 0 {
-			err = fmt.Errorf("%s: not a test: it needs `apiVersion: %s` and `kind: Test`", file.Path, APIVersion)
+			err = fmt.Errorf("%s: not a test: it needs `apiVersion: %s` and `kind: Test`", file.Path, input.OwnVersion)
 		}
 		tests, errs = append(tests, found...), append(errs, err)
 	}
@@ -81,7 +80,7 @@ func loadFile(file input.File, stdin io.Reader) ([]*Test, error) {
 		if header.GetKind() != "Test" && fields["steps"] == nil || !testHeader.MatchString(header.GetAPIVersion()) {
 			continue
 		}
-		test, err := (&loader{document: document, value: value}).load()
+		test, err := (&loader{Own: input.Own{Document: document, Decoded: value}}).load()
 		if err != nil {
 			return nil, err
 		}
@@ -91,32 +90,22 @@ func loadFile(file input.File, stdin io.Reader) ([]*Test, error) {
 }
 
 type loader struct {
-	document *input.Document
-	value    any
-	test     Test
-}
-
-func (l *loader) errorAt(path objpath.Path, format string, args ...any) error {
-	position, _ := l.document.Locate(path)
-	return &input.SyntaxError{Position: position, Message: fmt.Sprintf(format, args...)}
+	input.Own
+	test Test
 }
 
 func (l *loader) load() (*Test, error) {
-	written, err := l.decode()
-	if err != nil {
+	var written file
+	if err := l.Decode("Test", &written); err != nil {
 		return nil, err
 	}
 	switch {
-	case written.APIVersion != APIVersion:
-		return nil, l.errorAt(objpath.Of("apiVersion"), "this release reads %s, not %s", APIVersion, written.APIVersion)
-	case written.Kind != "Test":
-		return nil, l.errorAt(objpath.Of("kind"), "a file with steps must have `kind: Test`")
 	case len(written.Controllers) > 0:
-		return nil, l.errorAt(objpath.Of("controllers"), "this release runs no label controllers")
+		return nil, l.ErrorAt(objpath.Of("controllers"), "this release runs no label controllers")
 	case len(written.Steps) == 0:
-		return nil, l.errorAt(objpath.Of("steps"), "the test has no steps")
+		return nil, l.ErrorAt(objpath.Of("steps"), "the test has no steps")
 	}
-	l.test = Test{File: l.document.File, Description: written.Description, texts: [][]byte{l.document.Text}}
+	l.test = Test{File: l.File, Description: written.Description, texts: [][]byte{l.Text}}
 	for i := range written.Cluster {
 		if err := l.addState(objpath.Of("cluster").Index(i)); err != nil {
 			return nil, err
@@ -126,50 +115,31 @@ func (l *loader) load() (*Test, error) {
 		path := objpath.Of("steps").Index(i)
 		request, err := l.request(step)
 		if err != nil {
-			return nil, l.errorAt(path, "%v", err)
+			return nil, l.ErrorAt(path, "%v", err)
 		}
-		position, _ := l.document.Locate(path)
+		position, _ := l.Locate(path)
 		l.test.Steps = append(l.test.Steps, Step{Name: cmp.Or(step.Name, "step "+strconv.Itoa(i+1)), Line: position.Line, Request: request, Expect: step.Expect})
 	}
 	return &l.test, nil
 }
 
-func (l *loader) decode() (*file, error) {
-	data, syntax := l.document.JSON()
-	if syntax != nil {
-		return nil, syntax
-	}
-	var written file
-	unknown, err := strictjson.UnmarshalStrict(data, &written, strictjson.DisallowUnknownFields)
-	if err != nil {
-		return nil, l.errorAt(nil, "%v", err)
-	}
-	for i, err := range unknown {
-		if field, ok := errors.AsType[strictjson.FieldError](err); ok {
-			path, _ := objpath.Resolve(field.FieldPath(), l.value)
-			unknown[i] = l.errorAt(path, "%v", err)
-		}
-	}
-	return &written, errors.Join(unknown...)
-}
-
 func (l *loader) addState(path objpath.Path) error {
-	entry, _ := path.Get(l.value)
-	items := input.Flatten(l.document, path, entry)
+	entry, _ := path.Get(l.Decoded)
+	items := input.Flatten(l.Document, path, entry)
 	if name, isPath := entry.(string); isPath {
 		var err error
 		if items, err = input.ReadState([]string{l.beside(name)}, nil); err != nil {
-			return l.errorAt(path, "%v", err)
+			return l.ErrorAt(path, "%v", err)
 		}
 		if len(items) == 0 {
-			return l.errorAt(path, "%s holds no object", name)
+			return l.ErrorAt(path, "%s holds no object", name)
 		}
 	}
 	for _, item := range items {
 		if item.Fault != nil {
 			return item.Fault
 		}
-		if item.Document != l.document {
+		if item.Document != l.Document {
 			l.test.texts = append(l.test.texts, item.Document.Text)
 		}
 	}
@@ -181,7 +151,7 @@ func (l *loader) beside(name string) string {
 	if filepath.IsAbs(name) {
 		return name
 	}
-	return filepath.Join(filepath.Dir(l.document.File), name)
+	return filepath.Join(filepath.Dir(l.File), name)
 }
 
 func (l *loader) request(step step) (server.Request, error) {
@@ -241,11 +211,7 @@ func (s step) validate(verb server.Verb) error {
 }
 
 func (l *loader) readObject(name string) (json.RawMessage, error) {
-	manifests, err := input.ReadManifests([]input.File{{Path: l.beside(name), Named: true}}, strings.NewReader(""), input.MaxDocumentBytes)
-	if err != nil {
-		return nil, err
-	}
-	items := manifests[0].Items
+	items := input.ReadManifests([]input.File{{Path: l.beside(name), Named: true}}, strings.NewReader(""), input.MaxDocumentBytes)[0].Items
 	if len(items) != 1 {
 		return nil, fmt.Errorf("%s holds %d objects, and a step takes one", name, len(items))
 	}

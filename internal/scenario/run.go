@@ -69,12 +69,12 @@ type Cluster interface {
 }
 
 // Run gives each test a fresh cluster, holding the shared state and the test's own objects.
-func Run(tests []*Test, version string, shared []*input.Item) (*Report, error) {
-	report := &Report{APIVersion: APIVersion, Kind: "TestReport", Tests: make([]TestResult, len(tests))}
+func Run(tests []*Test, options server.Options, shared []*input.Item) (*Report, error) {
+	report := &Report{APIVersion: input.OwnVersion, Kind: "TestReport", Tests: make([]TestResult, len(tests))}
 	errs := make([]error, len(tests))
 	parallel.Each(len(tests), func(i int) {
 		var cluster *server.Server
-		if cluster, errs[i] = state.NewServer(server.Options{Version: version}, slices.Concat(shared, tests[i].Cluster)); errs[i] == nil {
+		if cluster, errs[i] = state.NewServer(options, slices.Concat(shared, tests[i].Cluster)); errs[i] == nil {
 			report.Tests[i] = tests[i].run(cluster, shared)
 		}
 	})

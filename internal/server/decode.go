@@ -18,16 +18,17 @@ func Decode(kind schema.GroupVersionKind, data []byte) (runtime.Object, error) {
 	return object, json.Unmarshal(data, object)
 }
 
-// ConversionError is what server-side apply would say on turning fields into the
-// Go type of a kind: that a quantity does not parse, say. A custom kind has no such type.
-func ConversionError(kind schema.GroupVersionKind, fields map[string]any) error {
+// Convert turns fields into the Go type of a kind, as server-side apply does: it
+// fails on a quantity that does not parse, and wraps an integer that does not
+// fit. A custom kind has no such type, and gives nil.
+func Convert(kind schema.GroupVersionKind, fields map[string]any) (runtime.Object, error) {
 	scheme, _ := codec.SchemeFor(kind.Group)
 	if !scheme.Recognizes(kind) {
-		return nil
+		return nil, nil
 	}
 	object, err := scheme.New(kind)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	return runtime.DefaultUnstructuredConverter.FromUnstructured(fields, object)
+	return object, runtime.DefaultUnstructuredConverter.FromUnstructured(fields, object)
 }

@@ -39,6 +39,13 @@ func (r Resource) namespaceOf(target Target) string {
 	return cmp.Or(target.Namespace, metav1.NamespaceDefault)
 }
 
+func (r Resource) scope() meta.RESTScope {
+	if r.Namespaced {
+		return meta.RESTScopeNamespace
+	}
+	return meta.RESTScopeRoot
+}
+
 func (r Resource) keyOf(target Target) store.Key {
 	return store.Key{Namespace: r.namespaceOf(target), Name: target.Name}
 }
@@ -57,7 +64,7 @@ func (s *Server) Resolve(kind schema.GroupVersionKind) (Resource, bool) {
 
 // NotServed is what a client says of a kind that discovery does not list.
 func NotServed(kind schema.GroupVersionKind) *Response {
-	return refusal(http.StatusNotFound, metav1.StatusReasonNotFound, fmt.Sprintf("no matches for kind %q in version %q", kind.Kind, kind.GroupVersion()))
+	return Refusal(http.StatusNotFound, metav1.StatusReasonNotFound, fmt.Sprintf("no matches for kind %q in version %q", kind.Kind, kind.GroupVersion()))
 }
 
 // Resources returns everything that is served, in every version, built-in groups first.
@@ -124,12 +131,8 @@ func (s *Server) params(kind schema.GroupVersionKind) (informers.GenericInformer
 	if !served {
 		return nil, nil
 	}
-	scope := meta.RESTScopeRoot
-	if resource.Namespaced {
-		scope = meta.RESTScopeNamespace
-	}
 	if !resource.Custom {
-		return s.informers.ForKind(kind), scope
+		return s.informers.ForKind(kind), resource.scope()
 	}
 	// Read through the handler, which defaults, prunes and converts.
 	return informer.New(s.db, resource.GroupResource(), func(row *store.Row) (runtime.Object, error) {
@@ -138,7 +141,7 @@ func (s *Server) params(kind schema.GroupVersionKind) (informers.GenericInformer
 			return nil, apierrors.FromObject(response.Status)
 		}
 		return runtime.Decode(unstructured.UnstructuredJSONScheme, response.Body)
-	}), scope
+	}), resource.scope()
 }
 
 // loopbackDiscovery answers the one question that the policy registries ask of discovery.
@@ -155,4 +158,23 @@ func (d loopbackDiscovery) ServerResourcesForGroupVersion(groupVersion string) (
 		}
 	}
 	return list, nil
+}
+
+// restMapper answers the one question that admission asks of a mapper.
+type restMapper struct {
+	meta.RESTMapper
+	server *Server
+}
+
+func (m restMapper) RESTMappings(kind schema.GroupKind, versions ...string) ([]*meta.RESTMapping, error) {
+	var mappings []*meta.RESTMapping
+	for _, version := range versions {
+		if resource, served := m.server.Resolve(kind.WithVersion(version)); served {
+			mappings = append(mappings, &meta.RESTMapping{Resource: resource.GroupVersionResource, GroupVersionKind: resource.Kind, Scope: resource.scope()})
+		}
+	}
+	if len(mappings) == 0 {
+		return nil, &meta.NoKindMatchError{GroupKind: kind, SearchedVersions: versions}
+	}
+	return mappings, nil
 }

@@ -28,13 +28,13 @@ func (s *Server) send(request *Request, resource Resource) (response *Response) 
 		// A real server survives a panic in a handler, and so do we.
 		if failure := recover(); failure != nil {
 			cause, _, _ := strings.Cut(fmt.Sprint(failure), "\n")
-			response = refusal(http.StatusInternalServerError, metav1.StatusReasonInternalError, "the API server's code failed: "+cause)
+			response = Refusal(http.StatusInternalServerError, metav1.StatusReasonInternalError, "the API server's code failed: "+cause)
 			response.Unknown = response.Status.Message
 		}
 	}()
 	req, err := request.HTTP(resource)
 	if err != nil {
-		return refusal(http.StatusBadRequest, metav1.StatusReasonBadRequest, err.Error())
+		return Refusal(http.StatusBadRequest, metav1.StatusReasonBadRequest, err.Error())
 	}
 	if request.Verb != Create {
 		s.ensureOwners(resource, request.Target)

@@ -53,7 +53,7 @@ func NewResponse(code int, header http.Header, body []byte) *Response {
 	}
 	response.Status = &metav1.Status{}
 	if err := json.Unmarshal(body, response.Status); err != nil {
-		return refusal(code, "", strings.TrimSpace(string(body)))
+		return Refusal(code, "", strings.TrimSpace(string(body)))
 	}
 	if strings.Contains(response.Status.Message, crd.ErrConversionWebhook.Error()) {
 		response.Unknown = "it needs a conversion webhook, which is not called offline"
@@ -61,8 +61,8 @@ func NewResponse(code int, header http.Header, body []byte) *Response {
 	return response
 }
 
-// refusal is an answer that did not come from upstream's handlers.
-func refusal(code int, reason metav1.StatusReason, message string) *Response {
+// Refusal is an answer that did not come from upstream's handlers.
+func Refusal(code int, reason metav1.StatusReason, message string) *Response {
 	status := &metav1.Status{
 		TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Status"},
 		Status:   metav1.StatusFailure, Code: int32(code), Reason: reason, Message: message,
@@ -89,6 +89,8 @@ func (r *Response) Stage() Stage {
 		return StageDiscovery
 	case !r.Trace.Authorized:
 		return StageClient
+	case r.Code == http.StatusUnprocessableEntity && strings.Contains(r.Status.Message, "is invalid: patch: "):
+		return StageDecoding
 	case r.Code == http.StatusUnprocessableEntity:
 		return StageValidation
 	case r.Code == http.StatusConflict:

@@ -28,6 +28,9 @@ type Options struct {
 	// Version is the Kubernetes release, "1.NN"; empty means the newest.
 	// Every Server of a process has the same one.
 	Version string
+	// FeatureGates is likewise the same for every Server of a process.
+	FeatureGates map[string]bool
+	Admission    admit.Settings
 	// PartialState says that the store holds only part of the cluster, so that
 	// policy parameters which are not found may exist all the same, and an
 	// object with no managedFields may have any owners.
@@ -57,7 +60,7 @@ type Server struct {
 
 // New returns a cluster as kubeadm leaves it, with no nodes.
 func New(options Options) (*Server, error) {
-	if err := release.Select(options.Version); err != nil {
+	if err := release.Select(options.Version, options.FeatureGates); err != nil {
 		return nil, err
 	}
 	s := &Server{options: options, db: store.New(seeds())}
@@ -84,7 +87,7 @@ func New(options Options) (*Server, error) {
 		Definitions: s.informers.For(&crd.Definition{}), Params: s.params, Types: s.Types, PartialState: options.PartialState,
 	}
 	s.admission, err = admit.NewChain(admit.Config{
-		Informers: s.informers, Client: client, Authorizer: s.authorizer,
+		Settings: options.Admission, Informers: s.informers, Client: client, Authorizer: s.authorizer, Mapper: restMapper{server: s},
 		MutatingPolicies: policy.NewMutating(policies), ValidatingPolicies: policy.NewValidating(policies), Quota: s.quotas,
 	})
 	if err != nil {

@@ -163,3 +163,12 @@ func (s *Server) DropPods(namespace string, selector labels.Selector) {
 		s.quotas.Recount(namespace)
 	}
 }
+
+// Drop removes an object with no request, as if it had never been stored.
+func (s *Server) Drop(target Target) {
+	if resource, served := s.Resolve(target.Kind); served {
+		key := resource.keyOf(target)
+		s.db.Table(resource.GroupResource()).Delete(key)
+		s.quotas.Recount(key.Namespace)
+	}
+}

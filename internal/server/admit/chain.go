@@ -8,6 +8,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apiserver/pkg/admission"
 	"k8s.io/apiserver/pkg/admission/initializer"
 	"k8s.io/apiserver/pkg/admission/plugin/namespace/lifecycle"
@@ -21,7 +22,6 @@ import (
 	"k8s.io/client-go/kubernetes"
 	corelisters "k8s.io/client-go/listers/core/v1"
 	"k8s.io/kubernetes/pkg/kubeapiserver/options"
-	"k8s.io/kubernetes/plugin/pkg/admission/noderestriction"
 
 	"github.com/kubeverdict/kubeverdict/internal/server/informer"
 	"github.com/kubeverdict/kubeverdict/internal/server/release"
@@ -30,6 +30,8 @@ import (
 
 // Config is what the plugins depend on, and the replacements made elsewhere.
 type Config struct {
+	Settings
+	Mapper     meta.RESTMapper
 	Informers  *informer.Factory
 	Client     kubernetes.Interface
 	Authorizer authorizer.Authorizer
@@ -37,9 +39,9 @@ type Config struct {
 	MutatingPolicies, ValidatingPolicies, Quota admission.Interface
 }
 
-// NewChain returns the default plugins and NodeRestriction, in upstream's order.
+// NewChain returns the enabled plugins in upstream's order.
 func NewChain(config Config) (admission.Interface, error) {
-	setup := initializer.New(config.Client, nil, config.Informers, config.Authorizer, utilfeature.DefaultFeatureGate, release.Effective(), nil, nil)
+	setup := initializer.New(config.Client, nil, config.Informers, config.Authorizer, utilfeature.DefaultFeatureGate, release.Effective(), nil, config.Mapper)
 	replacements := map[string]admission.Interface{
 		mutating.PluginName:          config.MutatingPolicies,
 		validating.PluginName:        config.ValidatingPolicies,
@@ -50,7 +52,10 @@ func NewChain(config Config) (admission.Interface, error) {
 	upstream := admission.NewPlugins()
 	lifecycle.Register(upstream)
 	options.RegisterAllAdmissionPlugins(upstream)
-	off := options.DefaultOffAdmissionPlugins().Delete(noderestriction.PluginName)
+	off, err := config.pluginsOff()
+	if err != nil {
+		return nil, err
+	}
 
 	// A second registry, because only NewFromPlugins gives the chain its reinvocation.
 	ready := admission.NewPlugins()
@@ -61,8 +66,7 @@ func NewChain(config Config) (admission.Interface, error) {
 		}
 		plugin, replaced := replacements[name]
 		if !replaced {
-			var err error
-			if plugin, err = upstream.InitPlugin(name, nil, setup); err != nil {
+			if plugin, err = upstream.InitPlugin(name, config.configurationOf(name), setup); err != nil {
 				return nil, err
 			}
 		}

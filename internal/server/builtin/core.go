@@ -3,6 +3,7 @@ package builtin
 import (
 	"context"
 	"errors"
+	"time"
 
 	"gopkg.in/go-jose/go-jose.v2/jwt"
 	"k8s.io/apiserver/pkg/authentication/authenticator"
@@ -29,7 +30,6 @@ import (
 	servicestore "k8s.io/kubernetes/pkg/registry/core/service/storage"
 	accountstore "k8s.io/kubernetes/pkg/registry/core/serviceaccount/storage"
 	"k8s.io/kubernetes/pkg/serviceaccount"
-	"time"
 )
 
 var audiences = authenticator.Audiences{"https://kubernetes.default.svc.cluster.local"}

@@ -1,7 +1,7 @@
 package codec
 
-// Each of these adds its API group to the scheme.
 import (
+	// Each of these adds its API group to the scheme.
 	_ "k8s.io/kubernetes/pkg/apis/admissionregistration/install"
 	_ "k8s.io/kubernetes/pkg/apis/apiserverinternal/install"
 	_ "k8s.io/kubernetes/pkg/apis/apps/install"

@@ -60,7 +60,8 @@ func (i *Informer) AddIndexers(indexers cache.Indexers) error {
 
 // AddEventHandler calls the handler for present objects, and then inside each write.
 func (i *Informer) AddEventHandler(handler cache.ResourceEventHandler) (cache.ResourceEventHandlerRegistration, error) {
-	return i.watch(true, handler), nil
+	i.watch(true, handler)
+	return registration{}, nil
 }
 
 // ChangesOnly is the informer for a caller that adds a handler before it is ready for events.
@@ -69,10 +70,11 @@ func (i *Informer) ChangesOnly() cache.SharedIndexInformer { return changesOnly{
 type changesOnly struct{ *Informer }
 
 func (c changesOnly) AddEventHandler(handler cache.ResourceEventHandler) (cache.ResourceEventHandlerRegistration, error) {
-	return c.watch(false, handler), nil
+	c.watch(false, handler)
+	return registration{}, nil
 }
 
-func (i *Informer) watch(replay bool, handler cache.ResourceEventHandler) registration {
+func (i *Informer) watch(replay bool, handler cache.ResourceEventHandler) {
 	i.table().Watch(replay, func(oldRow, row *store.Row) {
 		switch old, current := i.object(oldRow), i.object(row); {
 		case old != nil && current != nil:
@@ -83,7 +85,6 @@ func (i *Informer) watch(replay bool, handler cache.ResourceEventHandler) regist
 			handler.OnDelete(old)
 		}
 	})
-	return registration{}
 }
 
 // AddEventHandlerWithOptions ignores the options, which concern resyncs and logs.

@@ -2,7 +2,6 @@ package policy
 
 import (
 	"context"
-	"regexp"
 	"slices"
 	"sync"
 
@@ -84,17 +83,14 @@ func (v tracedValidator) Validate(ctx context.Context, resource schema.GroupVers
 		if decision.Action == validating.ActionDeny {
 			t := trace.From(ctx)
 			t.PolicyDenials = append(t.PolicyDenials, trace.PolicyDenial{
-				Policy: v.policy.Name, Binding: v.binding, Message: decision.Message, ReadsNamespace: readsNamespace(&v.policy.Spec, i),
+				Policy: v.policy.Name, Binding: v.binding, Message: decision.Message, Expressions: expressionsBehind(&v.policy.Spec, i),
 			})
 		}
 	}
 	return result
 }
 
-var namespaceUse = regexp.MustCompile(`\bnamespaceObject(\.metadata\.name\b)?`)
-
-// readsNamespace reports whether a validation may rest on more of the Namespace than its name.
-func readsNamespace(spec *v1.ValidatingAdmissionPolicySpec, validation int) bool {
+func expressionsBehind(spec *v1.ValidatingAdmissionPolicySpec, validation int) []string {
 	var expressions []string
 	if validation < len(spec.Validations) {
 		expressions = append(expressions, spec.Validations[validation].Expression)
@@ -105,7 +101,5 @@ func readsNamespace(spec *v1.ValidatingAdmissionPolicySpec, validation int) bool
 	for _, condition := range spec.MatchConditions {
 		expressions = append(expressions, condition.Expression)
 	}
-	return slices.ContainsFunc(expressions, func(expression string) bool {
-		return slices.Contains(namespaceUse.FindAllString(expression, -1), "namespaceObject")
-	})
+	return expressions
 }

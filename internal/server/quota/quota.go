@@ -37,7 +37,7 @@ type Quotas struct {
 
 // New returns the Quotas of a DB. kindOf gives the kind of a built-in resource.
 func New(db *store.DB, informers *informer.Factory, kindOf func(schema.GroupVersionResource) schema.GroupVersionKind) *Quotas {
-	listerFor := func(resource schema.GroupVersionResource) (cache.GenericLister, error) {
+	var listerFor quotav1.ListerForResourceFunc = func(resource schema.GroupVersionResource) (cache.GenericLister, error) {
 		return informers.ForKind(kindOf(resource)).Lister(), nil
 	}
 	return &Quotas{

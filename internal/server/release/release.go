@@ -5,7 +5,9 @@
 package release
 
 import (
+	"errors"
 	"fmt"
+	"maps"
 	"regexp"
 	"strconv"
 	"sync"
@@ -26,23 +28,26 @@ import (
 const (
 	// Linked is the release of k8s.io/kubernetes in go.mod.
 	Linked = "1.37.2"
-	// Oldest and Newest bound the minor releases that Linked can emulate.
-	Oldest, Newest = 34, 37
+	// Newest is its minor release.
+	Newest = 37
+	// Oldest is the first minor release that it can emulate.
+	Oldest = Newest - 3
 
 	// MaxBodyBytes is the API server's limit on a request body.
 	MaxBodyBytes = 3 << 20
 )
 
 var (
-	mu       sync.Mutex
-	selected int
+	mu            sync.Mutex
+	selected      int
+	selectedGates map[string]bool
 
 	versionPattern = regexp.MustCompile(`^v?1\.(\d\d)(\.\d+)?$`)
 )
 
-// Select fixes the release, given as "1.NN"; empty means the newest.
-// A second call must name the same one.
-func Select(name string) error {
+// Select fixes the release, given as "1.NN" or empty for the newest, and the
+// feature gates that differ from its defaults. A second call must give the same.
+func Select(name string, gates map[string]bool) error {
 	minor, err := parse(name)
 	if err != nil {
 		return err
@@ -53,13 +58,21 @@ func Select(name string) error {
 		if selected != minor {
 			return fmt.Errorf("this process already emulates Kubernetes 1.%d and cannot change to 1.%d", selected, minor)
 		}
+		if !maps.Equal(gates, selectedGates) {
+			return errors.New("this process already has other feature gates")
+		}
 		return nil
 	}
 	configureGlobals()
 	if err := emulate(minor); err != nil {
 		return fmt.Errorf("emulating Kubernetes 1.%d: %w", minor, err)
 	}
-	selected = minor
+	if len(gates) > 0 {
+		if err := utilfeature.DefaultMutableFeatureGate.SetFromMap(gates); err != nil {
+			return fmt.Errorf("feature gates: %w", err)
+		}
+	}
+	selected, selectedGates = minor, gates
 	return nil
 }
 

@@ -27,8 +27,13 @@ type Trace struct {
 // PolicyDenial is one failed validation of a ValidatingAdmissionPolicy.
 type PolicyDenial struct {
 	Policy, Binding, Message string
-	// ReadsNamespace is set when the policy looks at more of the Namespace than its name.
-	ReadsNamespace bool
+	// Expressions holds the CEL that the denial may rest on: the validation, variables and match conditions.
+	Expressions []string
+}
+
+// String is the denial in the server's words.
+func (d PolicyDenial) String() string {
+	return "ValidatingAdmissionPolicy '" + d.Policy + "' with binding '" + d.Binding + "' denied request: " + d.Message
 }
 
 // MissingParams is a binding whose parameters were not found.

@@ -1,0 +1,52 @@
+package check
+
+import (
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/kubeverdict/kubeverdict/internal/input"
+	"github.com/kubeverdict/kubeverdict/internal/objpath"
+	"github.com/kubeverdict/kubeverdict/internal/server"
+)
+
+// stored returns an allowed object as the server holds it, less a Secret's
+// values and what a real server would choose otherwise than ours.
+func (c *censor) stored(e *entry) server.Object {
+	object := &unstructured.Unstructured{}
+	if err := object.UnmarshalJSON([]byte(c.masker.Mask(string(e.stored)))); err != nil {
+		panic(err) // the server encoded it
+	}
+	for _, field := range []string{"uid", "resourceVersion", "creationTimestamp", "managedFields"} {
+		unstructured.RemoveNestedField(object.Object, "metadata", field)
+	}
+	switch object.GetKind() {
+	case "Service":
+		dropAllocated(object, e.item.Object)
+	case secretKind.Kind:
+		objpath.Walk(object.Object, func(path objpath.Path, _ any) bool {
+			if len(path) == 2 && (path[0].Key == "data" || path[0].Key == "stringData") || path[len(path)-1].Key == corev1.LastAppliedConfigAnnotation {
+				path.Set(object.Object, input.Redacted)
+			}
+			return true
+		})
+	}
+	return object
+}
+
+func dropAllocated(stored, written server.Object) {
+	objpath.Walk(stored.Object, func(path objpath.Path, _ any) bool {
+		switch key := path[len(path)-1].Key; {
+		case path[0].Key != "spec" || passesThrough(path, "selector"):
+			return false
+		case key == "clusterIP" || key == "clusterIPs":
+			if _, listed := objpath.Of("spec", "clusterIPs").Get(written.Object); !listed && text(written, "spec", "clusterIP") == "" {
+				path.Remove(stored.Object)
+			}
+		case key == "nodePort" || key == "healthCheckNodePort":
+			if value, _ := path.Get(written.Object); value == nil {
+				path.Remove(stored.Object)
+			}
+		}
+		return true
+	})
+}

@@ -1,0 +1,71 @@
+package input
+
+import (
+	"bytes"
+	"fmt"
+
+	yamlnode "go.yaml.in/yaml/v3"
+)
+
+// Oddity is text that kubectl reads without complaint, but not as it was meant.
+type Oddity struct {
+	Rule string
+	Position
+	Message string
+}
+
+// Oddities must be called after Value.
+func (d *Document) Oddities() []Oddity {
+	var found []Oddity
+	if d.odd {
+		d.findOddKeys(d.root(), &found)
+	}
+	if lost, ok := d.afterEndMarker(); ok {
+		found = append(found, Oddity{"lost-document", lost, "kubectl reads nothing between `...` and the next `---`; start this document with `---`"})
+	}
+	return found
+}
+
+func (d *Document) findOddKeys(node *yamlnode.Node, found *[]Oddity) {
+	if node == nil {
+		return
+	}
+	report := func(rule string, key *yamlnode.Node, format string, args ...any) {
+		*found = append(*found, Oddity{rule, d.position(key.Line, key.Column), fmt.Sprintf(format, args...)})
+	}
+	seen := map[string]*yamlnode.Node{}
+	for i, child := range node.Content {
+		d.findOddKeys(child, found)
+		if node.Kind != yamlnode.MappingNode || i%2 != 0 || child.Kind != yamlnode.ScalarNode || child.Tag == "!!merge" {
+			continue
+		}
+		name := child.Value
+		if boolean := asBoolean(child); boolean != "" && boolean != name {
+			report("boolean-key", child, "the key %s is read as the boolean %s, and stored as %q; put it in quotes", name, boolean, boolean)
+			name = boolean
+		}
+		if earlier := seen[name]; earlier != nil {
+			report("duplicate-key", child, "the key %q is written twice, and the value at line %d is lost", name, d.position(earlier.Line, earlier.Column).Line)
+		}
+		seen[name] = child
+	}
+}
+
+// afterEndMarker finds content that follows a `...` line.
+func (d *Document) afterEndMarker() (Position, bool) {
+	if d.isJSON || !bytes.Contains(d.Text, []byte("\n...")) {
+		return Position{}, false
+	}
+	number, ended := 0, false
+	for line := range bytes.Lines(d.Text) {
+		number++
+		content, _, _ := bytes.Cut(line, []byte("#"))
+		switch content = bytes.TrimRight(content, " \t\r\n"); {
+		case string(content) == "...":
+			ended = true
+		case ended && len(content) > 0 && content[0] != '%':
+			return d.position(number, 0), true
+		}
+	}
+	return Position{}, false
+}

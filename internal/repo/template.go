@@ -1,0 +1,24 @@
+package repo
+
+import (
+	"regexp"
+
+	"github.com/kubeverdict/kubeverdict/internal/input"
+)
+
+// templateAction matches Go templates and Jinja. It leaves out the {{name}} of
+// Argo's and Prometheus' own strings, which is a real fault when it is unquoted.
+var templateAction = regexp.MustCompile(`\{\{(?:-?\s|\.|\$|/\*|if |range |with |include |template |end\b)|\{%|<%`)
+
+// asTemplate returns one uncertain fault for a file that does not parse because some tool is to render it first.
+func asTemplate(manifest *input.Manifest) *input.Fault {
+	if manifest.Named {
+		return nil
+	}
+	for _, item := range manifest.Items {
+		if item.Fault != nil && templateAction.Match(item.Document.Text) {
+			return &input.Fault{Position: item.Fault.Position, Message: "this is a template outside any chart; render it, and check the output", Uncertain: true}
+		}
+	}
+	return nil
+}

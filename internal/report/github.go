@@ -1,0 +1,37 @@
+package report
+
+import (
+	"bufio"
+	"fmt"
+	"io"
+	"path/filepath"
+	"strings"
+
+	"github.com/kubeverdict/kubeverdict/internal/check"
+)
+
+var (
+	githubCommands = map[check.Severity]string{check.Error: "error", check.Warning: "warning", check.Note: "notice"}
+
+	escapeData     = strings.NewReplacer("%", "%25", "\r", "%0D", "\n", "%0A")
+	escapeProperty = strings.NewReplacer("%", "%25", "\r", "%0D", "\n", "%0A", ":", "%3A", ",", "%2C")
+)
+
+// GitHub writes workflow commands, which become annotations on a pull request.
+func GitHub(w io.Writer, report *check.Report) error {
+	out := bufio.NewWriter(w)
+	for _, problem := range worthListing(report) {
+		properties := "file=" + escapeProperty.Replace(Printable(filepath.ToSlash(problem.File)))
+		if problem.Line > 0 {
+			properties += fmt.Sprintf(",line=%d", problem.Line)
+		}
+		if problem.Column > 0 {
+			properties += fmt.Sprintf(",col=%d", problem.Column)
+		}
+		title := escapeProperty.Replace(Printable(label(problem.Problem) + ": " + problem.about))
+		fmt.Fprintf(out, "::%s %s,title=%s::%s\n", githubCommands[problem.Severity], properties, title, escapeData.Replace(Printable(problem.Text())))
+	}
+	// The totals hold users' names too. As a command's data, they cannot start another.
+	fmt.Fprintf(out, "::notice title=kubeverdict::%s\n", escapeData.Replace(Printable(summary(report))))
+	return out.Flush()
+}

@@ -1,0 +1,94 @@
+package report
+
+import (
+	"io"
+	"maps"
+	"net/url"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/kubeverdict/kubeverdict/internal/check"
+)
+
+// The part of SARIF 2.1.0 that we write.
+type (
+	sarifLog struct {
+		Schema  string     `json:"$schema"`
+		Version string     `json:"version"`
+		Runs    []sarifRun `json:"runs"`
+	}
+	sarifRun struct {
+		Tool struct {
+			Driver struct {
+				Name  string      `json:"name"`
+				Rules []sarifRule `json:"rules"`
+			} `json:"driver"`
+		} `json:"tool"`
+		ColumnKind string        `json:"columnKind"`
+		Results    []sarifResult `json:"results"`
+	}
+	sarifRule struct {
+		ID          string    `json:"id"`
+		Description sarifText `json:"shortDescription"`
+	}
+	sarifText struct {
+		Text string `json:"text"`
+	}
+	sarifResult struct {
+		RuleID       string             `json:"ruleId"`
+		Level        check.Severity     `json:"level"`
+		Message      sarifText          `json:"message"`
+		Locations    []sarifLocation    `json:"locations"`
+		Suppressions []sarifSuppression `json:"suppressions,omitempty"`
+	}
+	sarifLocation struct {
+		Physical struct {
+			Artifact struct {
+				URI string `json:"uri"`
+			} `json:"artifactLocation"`
+			Region struct {
+				Line   int `json:"startLine"`
+				Column int `json:"startColumn,omitempty"`
+			} `json:"region"`
+		} `json:"physicalLocation"`
+	}
+	sarifSuppression struct {
+		Kind          string `json:"kind"`
+		Justification string `json:"justification"`
+	}
+)
+
+// In a SARIF message, square brackets make a link.
+var escapeSARIF = strings.NewReplacer(`](`, `\](`)
+
+// SARIF writes a log for code scanning.
+func SARIF(w io.Writer, report *check.Report) error {
+	run := sarifRun{ColumnKind: "unicodeCodePoints", Results: []sarifResult{}}
+	run.Tool.Driver.Name = "kubeverdict"
+	for _, id := range slices.Sorted(maps.Keys(check.Rules)) {
+		run.Tool.Driver.Rules = append(run.Tool.Driver.Rules, sarifRule{id, sarifText{check.Rules[id]}})
+	}
+	for _, problem := range distinct(report, slices.Concat(report.Problems, report.Suppressed)) {
+		var at sarifLocation
+		at.Physical.Artifact.URI = fileURI(problem.File)
+		at.Physical.Region.Line, at.Physical.Region.Column = max(problem.Line, 1), problem.Column
+		result := sarifResult{
+			RuleID: problem.Rule, Level: problem.Severity, Locations: []sarifLocation{at},
+			Message: sarifText{escapeSARIF.Replace(problem.about + ": " + problem.Text())},
+		}
+		if problem.SuppressedBy != "" {
+			result.Suppressions = []sarifSuppression{{Kind: "external", Justification: problem.SuppressedBy}}
+		}
+		run.Results = append(run.Results, result)
+	}
+	return JSON(w, sarifLog{Schema: "https://json.schemastore.org/sarif-2.1.0.json", Version: "2.1.0", Runs: []sarifRun{run}})
+}
+
+func fileURI(path string) string {
+	uri := url.URL{Path: filepath.ToSlash(path)}
+	if filepath.IsAbs(path) {
+		uri.Scheme, uri.Path = "file", "/"+strings.TrimPrefix(uri.Path, "/")
+	}
+	return uri.String()
+}
