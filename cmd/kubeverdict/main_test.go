@@ -16,7 +16,7 @@ import (
 var update = flag.Bool("update", false, "rewrite the expected output in the scripts")
 
 func TestMain(m *testing.M) {
-	testscript.Main(m, map[string]func(){"kubeverdict": main})
+	testscript.Main(m, map[string]func(){"kubeverdict": main, "kubectl-verdict": main})
 }
 
 func TestScripts(t *testing.T) {
@@ -31,6 +31,15 @@ func TestScripts(t *testing.T) {
 		Setup: func(env *testscript.Env) error {
 			env.Setenv("ROOT", root)
 			return nil
+		},
+		// [exists:PATH] is for a path from the top of the checkout.
+		Condition: func(condition string) (bool, error) {
+			path, ok := strings.CutPrefix(condition, "exists:")
+			if !ok {
+				return false, errors.New("unknown condition")
+			}
+			_, err := os.Stat(filepath.Join(root, path))
+			return err == nil, nil
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){"exits": exits, "holds": holds},
 	})

@@ -68,7 +68,7 @@ func (a *applier) judgeAgainstOwnBase(phase []*entry) (rest []*entry) {
 		}
 		a.cluster.Drop(e.target)
 		for _, earlier := range versions {
-			if object := (&unstructured.Unstructured{}); earlier.relative == e.relative && object.UnmarshalJSON(earlier.stored) == nil {
+			if object := (&unstructured.Unstructured{}); earlier.file.Relative == e.file.Relative && object.UnmarshalJSON(earlier.stored) == nil {
 				_ = a.cluster.Load(object) // the server wrote it
 			}
 		}

@@ -90,8 +90,8 @@ func (c *Checker) Run(current, base *repo.Repository) *Report {
 // entry is one item on its way to a result.
 type entry struct {
 	item *input.Item
-	// relative is the item's file, named so that it is the same in the base.
-	relative string
+	// file is the plain file that holds it; zero for the output of a build.
+	file input.File
 	// target has the namespace that the object goes to, once its kind is known.
 	target server.Target
 	// dryRun is set when a later file holds the same object, which must not find this one there.
@@ -108,7 +108,7 @@ type entry struct {
 }
 
 func newEntry(item *input.Item, unit *repo.Unit) *entry {
-	e := &entry{item: item, relative: unit.Relative[item.Document.File]}
+	e := &entry{item: item, file: unit.Files[item.Document.File]}
 	e.result = Result{Source: unit.Source, Causes: []Cause{}, Warnings: []string{}, Assumptions: append([]string{}, item.Assumptions...)}
 	fault := item.Fault
 	switch {

@@ -29,7 +29,7 @@ func (a *applier) send(e *entry, object server.Object, dryRun bool) *server.Resp
 		request.FieldValidation = metav1.FieldValidationWarn // the same outcome, and it says what was dropped
 	}
 	switch {
-	case e.target.Name == "" && object.GetGenerateName() != "": // a hook, which its tool creates
+	case e.target.Name == "" && object.GetGenerateName() != "":
 		request.Verb = server.Create
 	case a.ClientSide:
 		request.FieldManager = cmp.Or(a.FieldManager, "kubectl-client-side-apply")

@@ -32,8 +32,11 @@ func (a *applier) address(e *entry) {
 	switch prefix := e.item.Object.GetGenerateName(); {
 	case resource.Namespaced && e.result.Source == "" && a.Namespace != "" && e.target.Namespace != a.Namespace:
 		e.refuseUnsent(fmt.Sprintf("the namespace from the provided object %q does not match the namespace %q", written, a.Namespace))
-	case e.target.Name == "" && prefix != "" && !isHook(e.item.Object):
+	case e.target.Name != "" || prefix == "" || isHook(e.item.Object):
+	case e.file.Named:
 		e.refuseUnsent(fmt.Sprintf("from %s: cannot use generate name with apply", prefix))
+	default: // one among many in a repository, and plainly not meant for apply
+		e.result.Assumptions = append(e.result.Assumptions, "an object with generateName is created, not applied")
 	}
 }
 

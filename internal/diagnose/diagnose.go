@@ -72,9 +72,13 @@ func (m *Mended) Later(faults []Fault) []Fault {
 	var later []Fault
 	for _, fault := range faults {
 		ours := slices.ContainsFunc(m.removed, func(removed objpath.Path) bool {
-			// A map that lost an entry may fail for that alone, as labels do against a selector.
-			parent := removed[:len(removed)-1]
-			return strings.HasPrefix(fault.Field, removed.String()) || fault.Path.HasPrefix(removed) || len(parent) > 0 && slices.Equal(fault.Path, parent)
+			if fault.Path.HasPrefix(removed) || strings.HasPrefix(fault.Field, removed.String()) {
+				return true
+			}
+			// What lost a part may fail for that alone: labels against a selector, a backend with no port.
+			// A field that is missing there is a fault of its own, unless it is the part or stood beside it.
+			missesPart := len(fault.Path) == len(removed)-1 || strings.Contains(fault.Field, removed[len(removed)-1].Key)
+			return len(fault.Path) > 0 && removed.HasPrefix(fault.Path) && (!fault.Absent || missesPart)
 		})
 		if !ours {
 			fault.Path = m.original(fault.Path)

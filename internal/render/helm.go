@@ -91,7 +91,7 @@ func renderTemplates(chart *helmchart.Chart, how *Chart) (map[string]string, err
 		}
 	}
 	if len(missing) > 0 {
-		return nil, fmt.Errorf("charts/ lacks the dependency %s, and %w: run `helm dependency build`", strings.Join(missing, ", "), errOffline)
+		return nil, fmt.Errorf("charts/ lacks the dependency %s, and %w: run `helm dependency build`", strings.Join(slices.Compact(missing), ", "), errOffline)
 	}
 
 	values, err := how.values()

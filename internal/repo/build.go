@@ -75,7 +75,8 @@ func (t *tree) whyNotBuilt() *input.Fault {
 			}
 			if _, err := os.Stat(ref.path); ref.path != "" && err != nil {
 				// Such files are often made, decrypted or checked out on the way to the cluster.
-				madeLater := strings.HasSuffix(ref.field, "Generator") || strings.ContainsAny(ref.path, "${") || input.IsIgnored(ref.path) || isEmptyFolder(filepath.Dir(ref.path))
+				madeLater := strings.HasSuffix(ref.field, "Generator") || strings.ContainsAny(ref.path, "${") || renderedName.MatchString(filepath.Base(ref.path)) ||
+					input.IsIgnored(ref.path) || isEmptyFolder(filepath.Dir(ref.path))
 				return at(ref.at, madeLater, "%s does not exist", ref.path)
 			}
 			if ref.nested == nil && isEmptyFolder(ref.path) {
@@ -92,7 +93,9 @@ func isEmptyFolder(path string) bool {
 }
 
 var (
-	credentials = regexp.MustCompile(`://[^/@]*@`)
+	// renderedName is what scripts call the output that they hand to kustomize.
+	renderedName = regexp.MustCompile(`^(all|manifests?|rendered|generated|output)\.ya?ml$`)
+	credentials  = regexp.MustCompile(`://[^/@]*@`)
 	// quotedObject is where kustomize starts to print an object or a literal back.
 	quotedObject = regexp.MustCompile(`(?s)(\{"|\[.*=|map\[|apiVersion: |literal source|line \d+: .*` + "`" + `).*`)
 )

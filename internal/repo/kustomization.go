@@ -30,9 +30,9 @@ type reference struct {
 	at objpath.Path
 	// field is the top-level field that holds it, such as resources.
 	field string
-	// path is from the working directory; empty for a URL or an inline patch.
-	path   string
-	remote string
+	// path is from the working directory, and real its RealPath; both are empty for a URL or an inline patch.
+	path, real string
+	remote     string
 	// nested is the kustomization of a folder.
 	nested *kustomization
 }
@@ -46,10 +46,12 @@ type kustomizations struct {
 	byFolder map[string]*kustomization // by RealPath
 	// used holds each file and folder that one of them refers to, by RealPath.
 	used map[string]bool
+	// built holds those that a root leads to.
+	built map[string]bool
 }
 
 func newKustomizations() *kustomizations {
-	return &kustomizations{byFolder: map[string]*kustomization{}, used: map[string]bool{}}
+	return &kustomizations{byFolder: map[string]*kustomization{}, used: map[string]bool{}, built: map[string]bool{}}
 }
 
 // claimKustomizations returns the roots, and the files that are no kustomization.
@@ -69,18 +71,37 @@ func (r *reader) claimKustomizations(files []input.File) (roots, rest []input.Fi
 			graph.load(folder).walk(reached, func(*kustomization) {})
 		}
 	}
+	var others []input.File
 	for _, file := range found {
 		folder := filepath.Dir(file.Path)
-		switch k := graph.load(folder); {
-		case k.isComponent:
-			r.skip(file.Path, "a kustomize Component")
-		case graph.used[input.RealPath(folder)] && reached[k]:
-			r.skip(file.Path, "a base of another kustomization")
-		default: // nothing refers to it, or only a cycle does
+		if k := graph.load(folder); k.isComponent || graph.used[input.RealPath(folder)] && reached[k] {
+			others = append(others, file)
+		} else { // nothing refers to it, or only a cycle does
 			roots = append(roots, file)
+			graph.markBuilt(k)
+		}
+	}
+	for _, file := range others {
+		if !graph.builds(filepath.Dir(file.Path)) {
+			r.skip(file.Path, skipUnusedComponent)
 		}
 	}
 	return roots, rest
+}
+
+const skipUnusedComponent = "part of a kustomize Component that no kustomization uses"
+
+func (g *kustomizations) markBuilt(root *kustomization) {
+	root.walk(map[*kustomization]bool{}, func(k *kustomization) {
+		for _, ref := range k.references {
+			g.built[ref.real] = true
+		}
+	})
+}
+
+// builds reports whether a file or folder is judged in the output of some root.
+func (g *kustomizations) builds(path string) bool {
+	return len(g.built) > 0 && g.built[input.RealPath(path)]
 }
 
 func (g *kustomizations) isKustomization(file input.File) bool {
@@ -159,7 +180,8 @@ func (g *kustomizations) link(k *kustomization) {
 			if ref.path = text; !filepath.IsAbs(text) {
 				ref.path = filepath.Join(filepath.Dir(k.path), text)
 			}
-			g.used[input.RealPath(ref.path)] = true
+			ref.real = input.RealPath(ref.path)
+			g.used[ref.real] = true
 			if info, err := os.Stat(ref.path); err == nil && info.IsDir() {
 				ref.nested = g.load(ref.path)
 			}
@@ -183,14 +205,14 @@ func (k *kustomization) walk(seen map[*kustomization]bool, visit func(*kustomiza
 	}
 }
 
-// whyNotAlone gives the reason not to judge a file by itself, or "".
+// whyNotAlone gives the reason not to judge by itself a file that no root builds, or "".
 func (g *kustomizations) whyNotAlone(manifest *input.Manifest) string {
 	if len(g.byFolder) == 0 {
 		return ""
 	}
 	path := input.RealPath(manifest.Path)
 	if g.used[path] {
-		return "part of a kustomization"
+		return skipUnusedComponent
 	}
 	if manifest.Named {
 		return ""

@@ -32,8 +32,8 @@ type Unit struct {
 	// Folder is where a build is. Key is that from the path which the user gave, and so the same in two checkouts.
 	Folder, Key string
 	Items       []*input.Item
-	// Relative gives the same for each plain file, by its path.
-	Relative map[string]string
+	// Files holds the plain files, by path.
+	Files map[string]input.File
 }
 
 // Options says how to read a repository.
@@ -74,14 +74,10 @@ func Read(paths []string, options Options) (*Repository, error) {
 	charts, files := r.claimCharts(walker.Files)
 	roots, files := r.claimKustomizations(files)
 
-	plain := &Unit{Relative: map[string]string{}}
+	plain := &Unit{Files: map[string]input.File{}}
 	r.repository.Units = []*Unit{plain}
 	manifests := input.ReadManifests(files, r.Stdin, input.MaxDocumentBytes)
-	parallel.Each(len(manifests), func(i int) {
-		if r.kustomizations.whyNotAlone(&manifests[i]) == "" {
-			r.prepare(manifests[i].Items)
-		}
-	})
+	parallel.Each(len(manifests), func(i int) { r.prepare(manifests[i].Items) })
 	for i := range manifests {
 		r.addPlain(plain, &manifests[i])
 	}
@@ -105,6 +101,9 @@ func (r *reader) prepare(items []*input.Item) {
 
 func (r *reader) addPlain(unit *Unit, manifest *input.Manifest) {
 	r.addDefinitions(manifest.Items)
+	if r.kustomizations.builds(manifest.Path) {
+		return
+	}
 	reason := cmp.Or(r.Skip(manifest.Path), r.kustomizations.whyNotAlone(manifest), manifest.Skip)
 	if reason != "" {
 		r.skip(manifest.Path, reason)
@@ -125,7 +124,7 @@ func (r *reader) addPlain(unit *Unit, manifest *input.Manifest) {
 	if len(unit.Items) == before {
 		r.skip(manifest.Path, reason)
 	}
-	unit.Relative[manifest.Path] = manifest.Relative
+	unit.Files[manifest.Path] = manifest.File
 }
 
 func (r *reader) addDefinitions(items []*input.Item) {

@@ -6,9 +6,9 @@ import (
 	"github.com/kubeverdict/kubeverdict/internal/input"
 )
 
-// templateAction matches Go templates and Jinja. It leaves out the {{name}} of
-// Argo's and Prometheus' own strings, which is a real fault when it is unquoted.
-var templateAction = regexp.MustCompile(`\{\{(?:-?\s|\.|\$|/\*|if |range |with |include |template |end\b)|\{%|<%`)
+// templateAction matches Go templates and Jinja where they start a line or a value.
+// It leaves out the {{name}} of Argo's own strings, which is a real fault when it is unquoted.
+var templateAction = regexp.MustCompile(`(?m)(?:^\s*|[:-] +)\{\{(?:[-\s.$/]|(?:if|range|with|include|template|end)\b)|\{%|<%`)
 
 // asTemplate returns one uncertain fault for a file that does not parse because some tool is to render it first.
 func asTemplate(manifest *input.Manifest) *input.Fault {
