@@ -1,6 +1,7 @@
 package conformance
 
 import (
+	"context"
 	"crypto/ecdsa"
 	"crypto/elliptic"
 	"crypto/rand"
@@ -13,11 +14,13 @@ import (
 	"testing"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 	"k8s.io/client-go/util/keyutil"
 
+	"github.com/kubeverdict/kubeverdict/internal/live"
 	"github.com/kubeverdict/kubeverdict/internal/server/builtin"
 	"github.com/kubeverdict/kubeverdict/internal/server/release"
 )
@@ -37,6 +40,12 @@ var buildControlPlane = sync.OnceValues(func() (string, error) {
 	}
 	return folder, nil
 })
+
+type realCluster struct {
+	*live.Client
+	config     *rest.Config
+	kubeconfig string
+}
 
 // startControlPlane returns a fresh cluster, configured as kubeadm would, that stops with the test.
 func startControlPlane(t *testing.T) *realCluster {
@@ -74,12 +83,13 @@ func startControlPlane(t *testing.T) *realCluster {
 		"--authorization-mode=Node,RBAC", "--enable-admission-plugins=NodeRestriction", "--allow-privileged",
 		"--service-cluster-ip-range="+builtin.ServiceRange, "--service-account-key-file=key", "--service-account-signing-key-file=key",
 		"--service-account-issuer=https://kubernetes.default.svc.cluster.local", "--emulated-version="+*kubernetesVersion)
-	cluster := newRealCluster(t, config)
-	cluster.waitFor("/readyz")
+	client, err := live.NewClient(config)
+	must(t, err)
+	waitFor(t, client, "/readyz")
 	start("kube-controller-manager", "--kubeconfig=kubeconfig", "--leader-elect=false", "--secure-port=0", "--kube-api-qps=500", "--kube-api-burst=500",
 		"--controllers=serviceaccount-controller,clusterrole-aggregation-controller,resourcequota-controller")
-	cluster.waitFor("/api/v1/namespaces/default/serviceaccounts/default")
-	return cluster
+	waitFor(t, client, "/api/v1/namespaces/default/serviceaccounts/default")
+	return &realCluster{client, config, filepath.Join(folder, "kubeconfig")}
 }
 
 func writeCredentials(t *testing.T, folder string, config *rest.Config) {
@@ -111,14 +121,15 @@ func freePorts(t *testing.T, n int) []string {
 	return ports
 }
 
-// eventually polls until done, and reports whether that came within the limit.
-func eventually(limit time.Duration, done func() bool) bool {
-	for deadline := time.Now().Add(limit); time.Now().Before(deadline); time.Sleep(100 * time.Millisecond) {
-		if done() {
-			return true
-		}
+func waitFor(t *testing.T, client *live.Client, path string) {
+	t.Helper()
+	err := wait.PollUntilContextTimeout(t.Context(), 100*time.Millisecond, 3*time.Minute, true, func(ctx context.Context) (bool, error) {
+		response, err := client.Get(ctx, path)
+		return err == nil && response.Allowed(), nil
+	})
+	if err != nil {
+		t.Fatalf("%s never became ready: %v", path, err)
 	}
-	return false
 }
 
 func must(t *testing.T, err error) {

@@ -13,6 +13,7 @@ import (
 	"github.com/kubeverdict/kubeverdict/internal/input"
 	"github.com/kubeverdict/kubeverdict/internal/repo"
 	"github.com/kubeverdict/kubeverdict/internal/server"
+	"github.com/kubeverdict/kubeverdict/internal/server/trace"
 )
 
 // counterpart returns the unit of the base that a unit succeeds, or nil: the
@@ -41,6 +42,7 @@ func (a *applier) applyBase(entries []*entry) {
 	}
 	checker := *a.Checker
 	checker.User, checker.ForceConflicts, checker.Subresource = server.Identity{}, true, ""
+	checker.Trace = trace.Verdict
 	(&applier{Checker: &checker, isBase: true, assumed: a.assumed, judged: func() {}}).apply(entries)
 	a.earlier = entries
 	a.versions = map[identity][]*entry{}

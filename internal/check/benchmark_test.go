@@ -64,7 +64,7 @@ func run(t testing.TB, options check.Options, files ...string) *check.Report {
 	t.Helper()
 	items := make([][]*input.Item, len(files))
 	parallel.Each(len(files), func(i int) {
-		items[i] = input.Parse(input.File{Path: fmt.Sprint(i, ".yaml")}, []byte(files[i]), input.MaxDocumentBytes).Items
+		items[i] = input.Parse(input.File{Path: fmt.Sprint(i, ".yaml")}, []byte(files[i])).Items
 	})
 	checker, err := check.New(options)
 	if err != nil {

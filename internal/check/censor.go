@@ -68,30 +68,35 @@ func (c *censor) clean(e *entry) {
 		}
 	}
 	slices.SortFunc(values, func(a, b string) int { return cmp.Compare(len(b), len(a)) })
-	clean := func(text *string) {
-		if *text == "" {
-			return
-		}
-		if isSecret {
-			*text = quotedValue.ReplaceAllString(*text, "${1}${2}"+input.Redacted)
-		}
-		for _, value := range values {
-			*text = redact(*text, value)
-		}
-		*text = c.masker.Mask(*text)
-	}
 	if e.target.Name == "" && e.item.Object != nil {
 		c.masker.Generated(e.item.Object.GetGenerateName())
 	}
-	clean(&e.result.Message)
-	for i := range e.result.Causes {
-		clean(&e.result.Causes[i].Message)
+	e.rewrite(func(text string) string {
+		if isSecret {
+			text = quotedValue.ReplaceAllString(text, "${1}${2}"+input.Redacted)
+		}
+		for _, value := range values {
+			text = redact(text, value)
+		}
+		return c.masker.Mask(text)
+	})
+}
+
+// rewrite passes every message about the entry through a function.
+func (e *entry) rewrite(rewrite func(string) string) {
+	r := &e.result
+	r.Message = rewrite(r.Message)
+	for i := range r.Causes {
+		r.Causes[i].Message = rewrite(r.Causes[i].Message)
 	}
-	for i := range e.result.Warnings {
-		clean(&e.result.Warnings[i])
+	for i := range r.Warnings {
+		r.Warnings[i] = rewrite(r.Warnings[i])
+	}
+	for i := range r.Explanation {
+		r.Explanation[i].Rewrite(rewrite)
 	}
 	for i := range e.findings {
-		clean(&e.findings[i].Message)
+		e.findings[i].Message = rewrite(e.findings[i].Message)
 	}
 }
 

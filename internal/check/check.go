@@ -6,6 +6,7 @@ import (
 	"github.com/kubeverdict/kubeverdict/internal/input"
 	"github.com/kubeverdict/kubeverdict/internal/repo"
 	"github.com/kubeverdict/kubeverdict/internal/server"
+	"github.com/kubeverdict/kubeverdict/internal/server/trace"
 	"github.com/kubeverdict/kubeverdict/internal/state"
 )
 
@@ -30,6 +31,8 @@ type Options struct {
 	// Severities overrides those of rules.
 	Severities map[string]Severity
 	KeepStored bool
+	// Trace is trace.Explanation to give each result its Explanation.
+	Trace trace.Level
 	// Progress, if set, is told of each object that is judged. It is called from several goroutines.
 	Progress func(done, total int)
 }
@@ -43,8 +46,11 @@ type Checker struct {
 // New builds the cluster and loads its state.
 func New(options Options) (*Checker, error) {
 	options.Cluster.PartialState = true
-	cluster, err := state.NewServer(options.Cluster, options.State)
-	return &Checker{Options: options, cluster: cluster}, err
+	cluster, err := state.New(options.Cluster, options.State)
+	if err != nil {
+		return nil, err
+	}
+	return &Checker{Options: options, cluster: cluster.Server}, nil
 }
 
 // APIVersions lists what the cluster serves, as Helm's .Capabilities does: each group/version, and each with its kinds.

@@ -24,7 +24,7 @@ import (
 // send makes the requests that kubectl would make for an object.
 func (a *applier) send(e *entry, object server.Object, dryRun bool) *server.Response {
 	object = inNamespace(object, e.target.Namespace)
-	request := server.Request{User: a.User, Target: e.target, FieldManager: a.FieldManager, FieldValidation: a.FieldValidation, DryRun: dryRun}
+	request := server.Request{User: a.User, Target: e.target, FieldManager: a.FieldManager, FieldValidation: a.FieldValidation, DryRun: dryRun, Trace: a.Trace}
 	if request.FieldValidation == metav1.FieldValidationIgnore {
 		request.FieldValidation = metav1.FieldValidationWarn // the same outcome, and it says what was dropped
 	}
@@ -65,7 +65,7 @@ func (a *applier) applyClientSide(request server.Request, object server.Object) 
 	if err != nil {
 		return unsent(err)
 	}
-	live := a.cluster.Do(server.Request{User: request.User, Verb: server.Get, Target: request.Target})
+	live := a.cluster.Do(server.Request{User: request.User, Verb: server.Get, Target: request.Target, Trace: request.Trace})
 	switch {
 	case live.Code == http.StatusNotFound:
 		if err := object.UnmarshalJSON(modified); err != nil {

@@ -96,6 +96,7 @@ func (a *applier) submit(e *entry) *server.Response {
 	if a.isBase {
 		return nil
 	}
+	e.result.Explanation = response.Trace.Steps
 	a.noteWarnings(e, response)
 	e.noteWebhooks(response)
 

@@ -7,6 +7,8 @@ import (
 	"net/http"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"github.com/kubeverdict/kubeverdict/internal/diagnose"
 	"github.com/kubeverdict/kubeverdict/internal/objpath"
 	"github.com/kubeverdict/kubeverdict/internal/server"
@@ -27,7 +29,7 @@ func (a *applier) judgePods(e *entry, stored *server.Response) {
 	}
 	owner := decodeWorkload(e.target, stored)
 	demand := workload.DemandOf(owner)
-	pods := podJudge{applier: a, entry: e, idle: demand.Idle}
+	pods := podJudge{applier: a, entry: e, idle: demand.Idle, explained: sets.New[string]()}
 
 	hasQuota := a.cluster.HasQuota(e.target.Namespace)
 	replicas, keep := 1, hasQuota && demand.Standing > 0 && !demand.Idle && !e.dryRun
@@ -86,6 +88,8 @@ type podJudge struct {
 	idle  bool
 	// mendedBy is a mutating webhook that would have seen something on the way to the Pod.
 	mendedBy string
+	// explained holds the kinds of which one object is in the explanation.
+	explained sets.Set[string]
 }
 
 // submit reports whether the controller could go on. If not, it has added a finding about `what`.
@@ -93,9 +97,14 @@ func (p *podJudge) submit(submission workload.Submission, keep bool, what string
 	body, _ := json.Marshal(submission.Object) // a built-in object has nothing that JSON cannot hold
 	response := p.cluster.Do(server.Request{
 		User: server.ControllerIdentity(submission.Controller), Verb: server.Create, Target: targetOf(submission.Object), Body: body,
-		FieldManager: "kube-controller-manager", FieldValidation: "Ignore", DryRun: !keep,
+		FieldManager: "kube-controller-manager", FieldValidation: "Ignore", DryRun: !keep, Trace: p.Trace,
 	})
 	e := p.entry
+	if kind := targetOf(submission.Object).Kind.Kind; p.Trace == trace.Explanation && (!p.explained.Has(kind) || !response.Allowed()) {
+		p.explained.Insert(kind)
+		heading := trace.Step{Stage: "controller", By: submission.Controller, Message: "creates " + kind + " " + submission.Object.GetName()}
+		e.result.Explanation = slices.Concat(e.result.Explanation, []trace.Step{heading}, response.Trace.Steps)
+	}
 	e.noteWebhooks(response)
 	if i := slices.IndexFunc(response.Trace.Webhooks, func(hook trace.Webhook) bool { return hook.Mutating }); i >= 0 {
 		p.mendedBy = response.Trace.Webhooks[i].String()

@@ -5,6 +5,7 @@ import (
 	"github.com/kubeverdict/kubeverdict/internal/diagnose"
 	"github.com/kubeverdict/kubeverdict/internal/input"
 	"github.com/kubeverdict/kubeverdict/internal/server"
+	"github.com/kubeverdict/kubeverdict/internal/server/trace"
 )
 
 // Report is the outcome of a check. Its JSON form is part of the interface.
@@ -59,6 +60,8 @@ type Result struct {
 	Assumptions []string `json:"assumptions"`
 	// NotEvaluated names the webhooks that a real server would have called.
 	NotEvaluated []string `json:"notEvaluated,omitempty"`
+	// Explanation is the request's way through the server, and then that of a workload's first Pod.
+	Explanation []trace.Step `json:"explanation,omitempty"`
 }
 
 // Place is a position in a file, as reports give it. Line is 0 where it is not known.

@@ -1,6 +1,7 @@
 package check
 
 import (
+	"slices"
 	"sync/atomic"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -9,6 +10,8 @@ import (
 	"github.com/kubeverdict/kubeverdict/internal/parallel"
 	"github.com/kubeverdict/kubeverdict/internal/repo"
 	"github.com/kubeverdict/kubeverdict/internal/server"
+	"github.com/kubeverdict/kubeverdict/internal/server/trace"
+	"github.com/kubeverdict/kubeverdict/internal/state"
 )
 
 // unit holds the objects that go to one copy of the cluster, and those of the base that go before them.
@@ -78,8 +81,22 @@ func (c *Checker) applyUnits(units []unit, library library, total int) {
 			a := &applier{Checker: c, assumed: map[server.Target]bool{}, judged: judged}
 			a.applyBase(u.earlier)
 			a.apply(u.objects)
+			if c.Trace == trace.Explanation {
+				u.placePolicies(c.State)
+			}
 		})
 	})
+}
+
+func (u unit) placePolicies(existing []*input.Item) {
+	items := slices.Clone(existing)
+	for _, e := range u.all() {
+		items = append(items, e.item)
+	}
+	policies := state.FindPolicies(items...)
+	for _, e := range u.objects {
+		policies.Place(e.result.Explanation)
+	}
 }
 
 // inCopies undoes each part's writes before the next. Those of the last need no undoing.

@@ -15,6 +15,7 @@ import (
 	"github.com/kubeverdict/kubeverdict/internal/render"
 	"github.com/kubeverdict/kubeverdict/internal/repo"
 	"github.com/kubeverdict/kubeverdict/internal/report"
+	"github.com/kubeverdict/kubeverdict/internal/server/trace"
 )
 
 type checkCommand struct {
@@ -26,6 +27,7 @@ type checkCommand struct {
 	clientSide *choice[bool]
 	validation *choice[string]
 
+	explain        bool
 	baseline       string
 	updateBaseline bool
 	failOn         *choice[check.Severity]
@@ -54,6 +56,7 @@ func newCheckCommand() *cobra.Command {
 	c.validation = newChoice(cmd, "validate", "", "strict", "what the client does about unknown fields", map[string]string{
 		"strict": metav1.FieldValidationStrict, "warn": metav1.FieldValidationWarn, "ignore": metav1.FieldValidationIgnore,
 	})
+	flags.BoolVar(&c.explain, "explain", false, explainUsage)
 	flags.StringVar(&c.baseline, "baseline", "", "a `FILE` of known problems, which do not fail the check")
 	flags.BoolVar(&c.updateBaseline, "update-baseline", false, "write the present problems to the baseline")
 	c.failOn = newChoice(cmd, "fail-on", "", "error", "the least that makes exit code 1; unknown includes warning", map[string]check.Severity{
@@ -116,6 +119,9 @@ func (c *checkCommand) check(cmd *cobra.Command, setup *offlineSetup) (*check.Re
 	options.Cluster, options.State = setup.cluster, setup.state
 	options.Skip, options.Severities = setup.config.SkipObject, setup.config.Severities()
 	options.KeepStored, options.Progress = c.output.name == "yaml", progress.of("objects judged")
+	if c.explain {
+		options.Trace = trace.Explanation
+	}
 	// Server-side apply refuses an unknown field whatever the client asks for.
 	options.FieldValidation = c.validation.value()
 	options.ClientSide = c.clientSide.value() || !cmd.Flags().Changed("apply") && c.validation.name != "strict"

@@ -16,6 +16,8 @@ import (
 	"github.com/kubeverdict/kubeverdict/internal/server/release"
 )
 
+const explainUsage = "show each request's way through the server"
+
 // offlineFlags are those that every offline command has.
 type offlineFlags struct {
 	filenames []string
@@ -43,13 +45,19 @@ type offlineSetup struct {
 }
 
 func (f *offlineFlags) load(cmd *cobra.Command, args []string) (*offlineSetup, error) {
-	s := &offlineSetup{paths: slices.Concat(args, f.filenames), config: &config.Config{}, stateFiles: map[string]bool{}}
+	paths := slices.Concat(args, f.filenames)
 	switch {
-	case len(s.paths) == 0:
+	case len(paths) == 0:
 		return nil, errors.New("give at least one PATH: a file, a folder, or - for standard input")
-	case slices.Contains(s.paths, input.Stdin) && slices.Contains(f.state, input.Stdin):
+	case slices.Contains(paths, input.Stdin) && slices.Contains(f.state, input.Stdin):
 		return nil, errors.New("standard input cannot be both a PATH and --cluster-state")
 	}
+	return f.loadCluster(cmd, paths...)
+}
+
+// loadCluster looks for the configuration from the first path.
+func (f *offlineFlags) loadCluster(cmd *cobra.Command, paths ...string) (*offlineSetup, error) {
+	s := &offlineSetup{paths: paths, config: &config.Config{}, stateFiles: map[string]bool{}}
 	var err error
 	if path := cmp.Or(f.config, config.Find(s.paths[0])); path != "" {
 		if s.config, err = config.Load(path); err != nil {

@@ -46,6 +46,9 @@ type rename struct {
 	from string
 }
 
+// maxFaults bounds the faults of one kind that are listed for one object.
+const maxFaults = 100
+
 // maxRounds bounds the search: the schema check reports one bad item of a list at a time.
 const maxRounds = 20
 
@@ -117,6 +120,7 @@ func (m *Mended) mendTypes(types managedfields.TypeConverter) bool {
 		return false
 	}
 	slices.SortFunc(errs, func(a, b typed.ValidationError) int { return cmp.Compare(a.Error(), b.Error()) })
+	errs = errs[:min(len(errs), maxFaults)]
 	paths := make([]objpath.Path, len(errs))
 	for i, err := range errs {
 		place := err.Path

@@ -26,6 +26,9 @@ func Metadata(object server.Object) []Fault {
 func isolate(object map[string]any, decode func(map[string]any) error) []Fault {
 	var faults []Fault
 	objpath.Walk(object, func(path objpath.Path, value any) bool {
+		if len(faults) >= maxFaults {
+			return false
+		}
 		err := decode(alone(path, value))
 		if err == nil {
 			return false

@@ -17,7 +17,7 @@ import (
 func Status(object server.Object, status *metav1.Status) []Fault {
 	var faults []Fault
 	if status.Details != nil {
-		for _, cause := range status.Details.Causes {
+		for _, cause := range status.Details.Causes[:min(len(status.Details.Causes), maxFaults)] {
 			fault := Fault{Field: cause.Field, Message: cause.Message}
 			if cause.Field == "<nil>" { // a rule at the root of a custom resource
 				fault.Field = ""

@@ -60,6 +60,10 @@ func (w walker) walk(path objpath.Path, value any, of schema.TypeRef, outer *sch
 
 // unknown records the fault, and renames the entry if it is a slip for a declared field.
 func (w walker) unknown(parent objpath.Path, entries map[string]any, key string, of, outer *schema.Map) (schema.StructField, bool) {
+	if len(w.SchemaFaults) >= maxFaults {
+		delete(entries, key)
+		return schema.StructField{}, false
+	}
 	path := w.original(parent.Key(key))
 	fault := Fault{Field: "." + path.String(), Path: path, Message: UnknownField}
 	var unset []string

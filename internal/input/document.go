@@ -27,6 +27,8 @@ type Document struct {
 	Line, Column int
 	Text         []byte
 
+	// offset is where Text starts in the decoded file.
+	offset int
 	isJSON bool
 	// broken is set for text that kubectl refuses before it parses.
 	broken *Fault
@@ -35,8 +37,11 @@ type Document struct {
 	// template is where the text was rendered from, if it was.
 	template *Template
 
-	parseTree sync.Once
-	tree      *yamlnode.Node
+	// What only positions need is worked out on first use.
+	parseTree, scanText sync.Once
+	tree                *yamlnode.Node
+	lines               [][]byte
+	holdsSecret         bool
 }
 
 // Fault is why a document cannot be read, and where.
@@ -80,31 +85,37 @@ type splitter struct {
 	offset, line, lineStart int
 }
 
-// take returns the text up to end as a document.
+// take adds the text up to end as a document, unless it is blank.
 func (s *splitter) take(end int) *Document {
+	var document *Document
+	if text := s.text[s.offset:end]; len(bytes.Trim(text, " \r\n")) > 0 {
+		document = &Document{File: s.file, Line: s.line, Column: s.offset - s.lineStart + 1, Text: text, offset: s.offset}
+		s.documents = append(s.documents, document)
+	}
+	s.skip(end)
+	return document
+}
+
+func (s *splitter) skip(end int) {
 	text := s.text[s.offset:end]
-	document := &Document{File: s.file, Line: s.line, Column: s.offset - s.lineStart + 1, Text: text}
 	if last := bytes.LastIndexByte(text, '\n'); last >= 0 {
 		s.line += bytes.Count(text, []byte("\n"))
 		s.lineStart = s.offset + last + 1
 	}
 	s.offset = end
-	return document
 }
 
 func (s *splitter) splitJSON() {
 	for {
 		rest := bytes.TrimLeft(s.text[s.offset:], " \t\r\n")
-		s.take(len(s.text) - len(rest))
+		s.skip(len(s.text) - len(rest))
 		if len(rest) == 0 {
 			return
 		}
 		decoder := json.NewDecoder(bytes.NewReader(rest))
 		err := decoder.Decode(&json.RawMessage{})
 		if err == nil {
-			document := s.take(s.offset + int(decoder.InputOffset()))
-			document.isJSON = true
-			s.documents = append(s.documents, document)
+			s.take(s.offset + int(decoder.InputOffset())).isJSON = true
 			continue
 		}
 		// kubectl falls back to YAML until it has read two values.
@@ -121,7 +132,7 @@ func readsAsYAML(text []byte) bool {
 		return true // then each document answers for itself
 	}
 	var node yamlnode.Node
-	return len(first) <= MaxDocumentBytes && yamlnode.Unmarshal(first, &node) == nil
+	return pastLimit(first) == "" && yamlnode.Unmarshal(first, &node) == nil
 }
 
 // skipBadJSON resumes at the next line that starts with a brace.
@@ -139,23 +150,23 @@ func (s *splitter) skipBadJSON(rest []byte, err error) {
 	before := document.Text[:max(min(at, end)-1, 0)]
 	column := len([]rune(string(before[bytes.LastIndexByte(before, '\n')+1:]))) + 1
 	document.broken = &Fault{Position: document.position(bytes.Count(before, []byte("\n"))+1, column), Message: "json: " + err.Error()}
-	s.documents = append(s.documents, document)
 }
 
 func (s *splitter) splitYAML() {
 	end := s.offset
 	for line := range bytes.Lines(s.text[s.offset:]) {
-		if after, isSeparator := bytes.CutPrefix(line, []byte("---")); isSeparator {
-			s.documents = append(s.documents, s.take(end))
-			separator := s.take(end + len(line))
+		// kubectl hands the parser a separator that has nothing before it, and to YAML `---#` is none.
+		if after, isSeparator := bytes.CutPrefix(line, []byte("---")); isSeparator && (end > s.offset || !bytes.HasPrefix(after, []byte("#"))) {
+			s.take(end)
 			if after = bytes.TrimSpace(after); len(after) > 0 && after[0] != '#' {
+				separator := s.take(end + len(line))
 				separator.broken = &Fault{Position: separator.position(1, 1), Message: "invalid Yaml document separator: only a comment may follow ---"}
-				s.documents = append(s.documents, separator)
 			}
+			s.skip(end + len(line))
 		}
 		end += len(line)
 	}
-	s.documents = append(s.documents, s.take(end))
+	s.take(end)
 }
 
 // JSON returns the document as kubectl converts it, by the rules of YAML 1.1.
@@ -211,6 +222,10 @@ func (d *Document) yamlError(err error) *Fault {
 		message = strings.Replace(message, match[0], fmt.Sprintf("line %d:", d.Line+line-1), 1)
 	} else if key := complexKey(d.root()); key != nil {
 		position = d.position(key.Line, key.Column)
+	}
+	if before, _, found := bytes.Cut(d.Text, []byte("\u00a0")); found {
+		line := d.position(bytes.Count(before, []byte("\n"))+1, 0).Line
+		message += fmt.Sprintf("; line %d has a no-break space, which YAML does not take for a space", line)
 	}
 	return &Fault{Position: position, Message: message}
 }

@@ -20,6 +20,8 @@ type File struct {
 	Named bool
 	// Relative is Path from the folder that the user gave; for a named file, its base name.
 	Relative string
+	// IsState lifts the limits on one document: an export of a whole cluster is one List.
+	IsState bool
 	// Err is set for a folder or link that could not be followed.
 	Err error
 }
@@ -67,13 +69,13 @@ func tooLarge(path string) error {
 }
 
 // ReadManifests parses files on all cores. A file that cannot be read has one item, which says why.
-func ReadManifests(files []File, stdin io.Reader, maxDocument int) []Manifest {
+func ReadManifests(files []File, stdin io.Reader) []Manifest {
 	manifests := make([]Manifest, len(files))
 	parallel.Each(len(files), func(i int) {
 		file := files[i]
 		data, err := file.Read(stdin)
 		if err == nil {
-			manifests[i] = Parse(file, data, maxDocument)
+			manifests[i] = Parse(file, data)
 			return
 		}
 		if onPath, ok := errors.AsType[*fs.PathError](err); ok {
@@ -86,19 +88,21 @@ func ReadManifests(files []File, stdin io.Reader, maxDocument int) []Manifest {
 }
 
 // ReadState returns the objects under paths. State is taken on trust, so any fault is an error.
-// An export of a whole cluster is one List, so only the limit on a file's size applies.
 func ReadState(paths []string, stdin io.Reader) ([]*Item, error) {
 	files, err := Find(paths)
 	if err != nil {
 		return nil, err
 	}
+	for i := range files {
+		files[i].IsState = true
+	}
 	var items []*Item
-	for _, manifest := range ReadManifests(files, stdin, MaxFileBytes) {
+	for _, manifest := range ReadManifests(files, stdin) {
 		for _, item := range manifest.Items {
 			if item.Fault != nil {
 				return nil, item.Fault
 			}
-			if item.ToolConfiguration() == "" {
+			if item.ToolConfiguration() == "" || item.IsGrant() {
 				items = append(items, item)
 			}
 		}

@@ -2,7 +2,6 @@ package input
 
 import (
 	"bytes"
-	"fmt"
 	"regexp"
 	"slices"
 	"strings"
@@ -65,23 +64,25 @@ const (
 	SkipEmpty     = "empty"
 )
 
-// Parse reads the objects of a file, with Lists flattened. maxDocument bounds a document's bytes.
+// Parse reads the objects of a file, with Lists flattened.
 // A file with nothing that looks like an object is skipped, unless it was named and does not parse.
-func Parse(file File, data []byte, maxDocument int) Manifest {
+func Parse(file File, data []byte) Manifest {
 	documents := Split(file.Path, data)
 	if file.Path == Stdin {
 		honourSourceComments(documents)
 	}
-	return parse(file, documents, maxDocument)
+	return parse(file, documents)
 }
 
-func parse(file File, documents []*Document, maxDocument int) Manifest {
+func parse(file File, documents []*Document) Manifest {
 	manifest := Manifest{File: file}
 	meant, unparsed := false, false
 	for _, document := range documents {
 		var value any
-		fault := document.checkSize(maxDocument)
-		if fault == nil {
+		var fault *Fault
+		if excess := pastLimit(document.Text); excess != "" && !file.IsState {
+			fault = &Fault{Position: Position{File: document.File, Line: document.Line, Column: 1}, Message: excess}
+		} else {
 			value, fault = document.Value()
 		}
 		switch {
@@ -100,13 +101,6 @@ func parse(file File, documents []*Document, maxDocument int) Manifest {
 		manifest.Items, manifest.Skip = nil, SkipNotObject
 	}
 	return manifest
-}
-
-func (d *Document) checkSize(limit int) *Fault {
-	if len(d.Text) <= limit {
-		return nil
-	}
-	return &Fault{Position: Position{File: d.File, Line: d.Line, Column: 1}, Message: fmt.Sprintf("the document is larger than %d MiB, which is the limit", limit>>20)}
 }
 
 // looksLikeObject also holds for an object that lacks one of apiVersion and kind.
@@ -185,7 +179,7 @@ var quotedInput = regexp.MustCompile("(invalid map key|unsupported map key|unkno
 
 // redact drops the part of a parser's error that quotes the input, if that may be a Secret's.
 func (d *Document) redact(fault *Fault) *Fault {
-	if d.HoldsSecret() {
+	if quotedInput.MatchString(fault.Message) && d.HoldsSecret() {
 		fault.Message = quotedInput.ReplaceAllString(fault.Message, "$1 "+Redacted)
 	}
 	return fault

@@ -14,7 +14,20 @@ const (
 	MaxFileBytes     = 256 << 20
 	MaxDocumentBytes = 16 << 20
 	MaxDepth         = 256
+	// maxSeparators bounds the values of a document, each of which takes some 300 bytes to parse.
+	maxSeparators = 1_500_000
 )
+
+// pastLimit says which limit a document's text exceeds, or "".
+func pastLimit(text []byte) string {
+	switch {
+	case len(text) > MaxDocumentBytes:
+		return fmt.Sprintf("the document is larger than %d MiB, which is the limit", MaxDocumentBytes>>20)
+	case len(text) > maxSeparators && bytes.Count(text, []byte("\n"))+bytes.Count(text, []byte(",")) > maxSeparators:
+		return fmt.Sprintf("the document has more than %d lines and commas, which is the limit", maxSeparators)
+	}
+	return ""
+}
 
 var anchor = regexp.MustCompile(`^&[0-9A-Za-z_-]`)
 

@@ -21,11 +21,10 @@ type Position struct {
 
 // Start is the position of the document's first content.
 func (d *Document) Start() Position {
-	number := 0
-	for line := range bytes.Lines(d.Text) {
-		number++
+	d.scan()
+	for i, line := range d.lines {
 		if content := bytes.TrimSpace(line); len(content) > 0 && content[0] != '#' {
-			return d.position(number, 0)
+			return d.position(i+1, 0)
 		}
 	}
 	return d.position(1, 0)
@@ -57,8 +56,8 @@ func (d *Document) Embedded(path objpath.Path) []*Document {
 	if found == 0 || found < len(path) || node.Style != yamlnode.LiteralStyle {
 		return nil
 	}
-	lines := slices.Collect(bytes.Lines(d.Text))
-	lines = lines[min(node.Line, len(lines)):]
+	d.scan()
+	lines := d.lines[min(node.Line, len(d.lines)):]
 	lines = lines[:min(strings.Count(strings.TrimRight(node.Value, "\n"), "\n")+1, len(lines))]
 	documents := Split(d.File, bytes.Join(lines, nil))
 	for _, document := range documents {
@@ -81,6 +80,13 @@ func (d *Document) follow(path objpath.Path) (at, value *yamlnode.Node, steps in
 		at, value, steps = mark, next, steps+1
 	}
 	return at, value, steps
+}
+
+func (d *Document) scan() {
+	d.scanText.Do(func() {
+		d.lines = slices.Collect(bytes.Lines(d.Text))
+		d.holdsSecret = bytes.Contains(d.Text, []byte("ecret")) && secretKind.Match(d.Text)
+	})
 }
 
 // root parses the node tree, which is only worth its cost when there is something to point at.
@@ -152,13 +158,11 @@ func asBoolean(node *yamlnode.Node) string {
 // position turns a place within the document into one within the file.
 // Column 0 stands for the first character that is not a space.
 func (d *Document) position(line, column int) Position {
-	text, found := "", 0
-	for candidate := range bytes.Lines(d.Text) {
-		if text, found = string(candidate), found+1; found == line {
-			break
-		}
+	d.scan()
+	text, found := "", min(line, len(d.lines))
+	if found > 0 {
+		text = strings.TrimRight(string(d.lines[found-1]), "\r\n")
 	}
-	text = strings.TrimRight(text, "\r\n")
 	if column == 0 {
 		column = len(text) - len(strings.TrimLeft(text, " ")) + 1
 	}

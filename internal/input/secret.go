@@ -1,7 +1,6 @@
 package input
 
 import (
-	"bytes"
 	"regexp"
 	"slices"
 	"strings"
@@ -21,7 +20,8 @@ var (
 
 // HoldsSecret goes by the text, so that it also serves a document that does not parse.
 func (d *Document) HoldsSecret() bool {
-	return bytes.Contains(d.Text, []byte("ecret")) && secretKind.Match(d.Text)
+	d.scan()
+	return d.holdsSecret
 }
 
 // withoutValue keeps a line of a Secret only if it is part of the frame. Any

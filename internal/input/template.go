@@ -24,7 +24,7 @@ func ParseRendered(file string, source, rendered []byte) []*Item {
 	for _, document := range documents {
 		document.template = template
 	}
-	return parse(File{Path: file, Named: true}, documents, MaxDocumentBytes).Items
+	return parse(File{Path: file, Named: true}, documents).Items
 }
 
 var sourceComment = regexp.MustCompile(`\A\s*# Source: (.+?)\r?\n`)

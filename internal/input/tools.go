@@ -28,3 +28,8 @@ func (i *Item) ToolConfiguration() string {
 	}
 	return ""
 }
+
+// IsGrant reports whether an item is a SelectorGrant, which is part of a cluster's state though it is no object.
+func (i *Item) IsGrant() bool {
+	return i.Object != nil && i.Object.GetKind() == "SelectorGrant" && strings.HasPrefix(i.Object.GetAPIVersion(), "kubeverdict/")
+}

@@ -39,7 +39,7 @@ func (r *reader) build(file input.File, t *tree) []*input.Item {
 		if built.Name != "" {
 			source = filepath.Join(folder, built.Name)
 		}
-		for _, item := range input.Parse(input.File{Path: source, Named: true}, built.Text, input.MaxDocumentBytes).Items {
+		for _, item := range input.Parse(input.File{Path: source, Named: true}, built.Text).Items {
 			if item.Fault != nil {
 				item.Fault.Position = input.Position{File: source}
 			} else {

@@ -42,7 +42,7 @@ func newTree(root *kustomization) *tree {
 
 func (t *tree) read(path string) input.Manifest {
 	read, _ := t.manifests.LoadOrStore(path, sync.OnceValue(func() input.Manifest {
-		return input.ReadManifests([]input.File{{Path: path, Named: true}}, strings.NewReader(""), input.MaxDocumentBytes)[0]
+		return input.ReadManifests([]input.File{{Path: path, Named: true}}, strings.NewReader(""))[0]
 	}))
 	return read.(func() input.Manifest)()
 }

@@ -76,7 +76,7 @@ func Read(paths []string, options Options) (*Repository, error) {
 
 	plain := &Unit{Files: map[string]input.File{}}
 	r.repository.Units = []*Unit{plain}
-	manifests := input.ReadManifests(files, r.Stdin, input.MaxDocumentBytes)
+	manifests := input.ReadManifests(files, r.Stdin)
 	parallel.Each(len(manifests), func(i int) { r.prepare(manifests[i].Items) })
 	for i := range manifests {
 		r.addPlain(plain, &manifests[i])

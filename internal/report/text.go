@@ -17,6 +17,13 @@ type Text struct {
 // Write writes each problem, and then the totals.
 func (t Text) Write(w io.Writer, report *check.Report) error {
 	out := textWriter{bufio.NewWriter(w), t.Colour}
+	for _, result := range report.Results {
+		if len(result.Explanation) > 0 {
+			fmt.Fprintf(out, "%s: %s: %s\n", oneLine(location(check.Place{File: result.File, Line: result.Line})), result.Verdict, oneLine(result.Subject()))
+			writeSteps(out, result.Explanation)
+			out.WriteString("\n")
+		}
+	}
 	problems := worthListing(report)
 	for i, problem := range problems {
 		sameObject := i > 0 && problem.Result == problems[i-1].Result

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/kubeverdict/kubeverdict/internal/server"
+	"github.com/kubeverdict/kubeverdict/internal/server/trace"
 	"github.com/kubeverdict/kubeverdict/internal/stable"
 )
 
@@ -34,6 +35,7 @@ func ask(cluster Cluster, request server.Request) *server.Response {
 	}
 
 	varies := false
+	request.Trace = trace.Verdict
 	for range min(max(repeatBudgetBytes/(len(request.Body)+1), fewestRepeats), mostRepeats) {
 		again := cluster.Do(request)
 		if again.Allowed() {

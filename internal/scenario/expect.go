@@ -1,7 +1,6 @@
 package scenario
 
 import (
-	"encoding/json"
 	"fmt"
 	"maps"
 	"net/http"
@@ -35,6 +34,9 @@ func (e Expect) compare(answer Answer) []string {
 	if e.Reason != nil && *e.Reason != answer.Reason {
 		differs("reason", *e.Reason, answer.Reason)
 	}
+	if e.DeniedBy != "" && !slices.Contains(answer.DeniedBy, e.DeniedBy) {
+		failures = append(failures, fmt.Sprintf("want denied by %s, got denied by %s: %s", e.DeniedBy, strings.Join(answer.DeniedBy, ", "), answer.Message))
+	}
 	if e.Message != nil && *e.Message != answer.Message {
 		differs("message", *e.Message, answer.Message)
 	}
@@ -60,7 +62,7 @@ func (e Expect) allowed() bool {
 	case e.Code != nil:
 		return *e.Code < http.StatusMultipleChoices
 	}
-	return (e.Reason == nil || *e.Reason == "") && (e.Message == nil || *e.Message == "") && e.MessageContains == ""
+	return (e.Reason == nil || *e.Reason == "") && (e.Message == nil || *e.Message == "") && e.MessageContains == "" && e.DeniedBy == ""
 }
 
 // mismatches compares maps as subsets and lists item by item. A null asks for a field to be absent.
@@ -86,27 +88,16 @@ func mismatches(path objpath.Path, want, got any) []string {
 		}
 		return found
 	}
-	if show(want) == show(got) {
+	if objpath.Show(want) == objpath.Show(got) {
 		return nil
 	}
 	return []string{difference(path.String(), want, got)}
 }
 
 func difference(field string, want, got any) string {
-	wanted, actual := show(want), show(got)
+	wanted, actual := objpath.Show(want), objpath.Show(got)
 	if len(wanted)+len(actual) > 60 {
 		return fmt.Sprintf("%s:\n  want %s\n  got  %s", field, wanted, actual)
 	}
 	return fmt.Sprintf("%s: want %s, got %s", field, wanted, actual)
-}
-
-func show(value any) string {
-	if value == nil {
-		return "nothing"
-	}
-	var text strings.Builder
-	encoder := json.NewEncoder(&text)
-	encoder.SetEscapeHTML(false)
-	_ = encoder.Encode(value) // it came from JSON
-	return strings.TrimSpace(text.String())
 }

@@ -57,11 +57,13 @@ var patchTypes = map[string]types.PatchType{
 // Expect is what a step's answer must be. A field that is not set is not compared.
 type Expect struct {
 	// Allowed defaults to what the other fields imply, and to true if they imply nothing.
-	Allowed         *bool           `json:"allowed"`
-	Code            *int            `json:"code"`
-	Reason          *string         `json:"reason"`
-	Message         *string         `json:"message"`
-	MessageContains string          `json:"messageContains"`
-	Warnings        *[]string       `json:"warnings"`
-	Object          json.RawMessage `json:"object"`
+	Allowed *bool   `json:"allowed,omitempty"`
+	Code    *int    `json:"code,omitempty"`
+	Reason  *string `json:"reason,omitempty"`
+	// DeniedBy names a stage, an admission plugin or a policy.
+	DeniedBy        string          `json:"deniedBy,omitempty"`
+	Message         *string         `json:"message,omitempty"`
+	MessageContains string          `json:"messageContains,omitempty"`
+	Warnings        *[]string       `json:"warnings,omitempty"`
+	Object          json.RawMessage `json:"object,omitempty"`
 }

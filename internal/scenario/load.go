@@ -13,7 +13,6 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	utiljson "k8s.io/apimachinery/pkg/util/json"
 
 	"github.com/kubeverdict/kubeverdict/internal/input"
 	"github.com/kubeverdict/kubeverdict/internal/objpath"
@@ -27,6 +26,7 @@ type Test struct {
 	Cluster     []*input.Item
 	Steps       []Step
 
+	document *input.Document
 	// texts is everything that the test was read from.
 	texts [][]byte
 }
@@ -37,6 +37,11 @@ type Step struct {
 	Line    int
 	Request server.Request
 	Expect  Expect
+
+	path objpath.Path
+	// expects is set if it has an `expect`. item is its object, if it has one.
+	expects bool
+	item    *input.Item
 }
 
 var testHeader = regexp.MustCompile(`kubeverdict/v\d`)
@@ -105,7 +110,7 @@ func (l *loader) load() (*Test, error) {
 	case len(written.Steps) == 0:
 		return nil, l.ErrorAt(objpath.Of("steps"), "the test has no steps")
 	}
-	l.test = Test{File: l.File, Description: written.Description, texts: [][]byte{l.Text}}
+	l.test = Test{File: l.File, Description: written.Description, document: l.Document, texts: [][]byte{l.Text}}
 	for i := range written.Cluster {
 		if err := l.addState(objpath.Of("cluster").Index(i)); err != nil {
 			return nil, err
@@ -113,12 +118,17 @@ func (l *loader) load() (*Test, error) {
 	}
 	for i, step := range written.Steps {
 		path := objpath.Of("steps").Index(i)
-		request, err := l.request(step)
+		position, _ := l.Locate(path)
+		loaded := Step{Name: cmp.Or(step.Name, "step "+strconv.Itoa(i+1)), Line: position.Line, Expect: step.Expect, path: path}
+		_, loaded.expects = path.Key("expect").Get(l.Decoded)
+		var err error
+		if loaded.item, err = l.objectOf(&step, path); err == nil {
+			loaded.Request, err = step.request(loaded.item)
+		}
 		if err != nil {
 			return nil, l.ErrorAt(path, "%v", err)
 		}
-		position, _ := l.Locate(path)
-		l.test.Steps = append(l.test.Steps, Step{Name: cmp.Or(step.Name, "step "+strconv.Itoa(i+1)), Line: position.Line, Request: request, Expect: step.Expect})
+		l.test.Steps = append(l.test.Steps, loaded)
 	}
 	return &l.test, nil
 }
@@ -154,39 +164,26 @@ func (l *loader) beside(name string) string {
 	return filepath.Join(filepath.Dir(l.File), name)
 }
 
-func (l *loader) request(step step) (server.Request, error) {
+func (s step) request(body *input.Item) (server.Request, error) {
 	request := server.Request{
-		User: server.Identity{Name: step.As, Groups: step.Groups}, Verb: cmp.Or(step.Verb, server.Create), Subresource: step.Subresource,
-		PatchType: patchTypes[step.PatchType], FieldManager: step.FieldManager, FieldValidation: step.FieldValidation, Force: step.Force, DryRun: step.DryRun,
+		User: server.Identity{Name: s.As, Groups: s.Groups}, Verb: cmp.Or(s.Verb, server.Create), Subresource: s.Subresource,
+		PatchType: patchTypes[s.PatchType], FieldManager: s.FieldManager, FieldValidation: s.FieldValidation, Force: s.Force, DryRun: s.DryRun,
 	}
-	if step.File != "" {
-		if step.Object != nil {
-			return request, errors.New("a step has `object` or `file`, not both")
-		}
-		var err error
-		if step.Object, err = l.readObject(step.File); err != nil {
-			return request, err
-		}
-	}
-	if err := step.validate(request.Verb); err != nil {
+	if err := s.validate(request.Verb); err != nil {
 		return request, err
 	}
-	if request.Body = step.Object; request.Verb == server.Patch {
-		request.Body = step.Patch
+	if request.Body = s.Object; request.Verb == server.Patch {
+		request.Body = s.Patch
 	}
 	if request.Verb == server.Get || request.Verb == server.Delete {
 		request.Body = nil
 	}
 
-	if step.Target != nil {
-		request.Kind = schema.FromAPIVersionAndKind(step.Target.APIVersion, step.Target.Kind)
-		request.Namespace, request.Name = step.Target.Namespace, step.Target.Name
+	if s.Target != nil {
+		request.Kind = schema.FromAPIVersionAndKind(s.Target.APIVersion, s.Target.Kind)
+		request.Namespace, request.Name = s.Target.Namespace, s.Target.Name
 	} else {
-		object := &unstructured.Unstructured{}
-		if err := utiljson.Unmarshal(step.Object, &object.Object); err != nil {
-			return request, errors.New("`object` must be a map")
-		}
-		request.Target = server.TargetOf(object)
+		request.Target = server.TargetOf(body.Object)
 	}
 	if request.Kind.Kind == "" || request.Kind.Version == "" {
 		return request, errors.New("the step's `target` or `object` needs an apiVersion and a kind")
@@ -210,14 +207,28 @@ func (s step) validate(verb server.Verb) error {
 	return nil
 }
 
-func (l *loader) readObject(name string) (json.RawMessage, error) {
-	items := input.ReadManifests([]input.File{{Path: l.beside(name), Named: true}}, strings.NewReader(""), input.MaxDocumentBytes)[0].Items
+// objectOf returns a step's object, nil if it has none. It reads a `file` into the step.
+func (l *loader) objectOf(s *step, path objpath.Path) (*input.Item, error) {
+	if s.Object != nil {
+		value, _ := path.Key("object").Get(l.Decoded)
+		fields, ok := value.(map[string]any)
+		if !ok || s.File != "" {
+			return nil, errors.New("`object` must be a map, and cannot go with `file`")
+		}
+		return &input.Item{Object: &unstructured.Unstructured{Object: fields}, Document: l.Document, Root: path.Key("object")}, nil
+	}
+	if s.File == "" {
+		return nil, nil
+	}
+	items := input.ReadManifests([]input.File{{Path: l.beside(s.File), Named: true}}, strings.NewReader(""))[0].Items
 	if len(items) != 1 {
-		return nil, fmt.Errorf("%s holds %d objects, and a step takes one", name, len(items))
+		return nil, fmt.Errorf("%s holds %d objects, and a step takes one", s.File, len(items))
 	}
 	if items[0].Fault != nil {
 		return nil, items[0].Fault
 	}
 	l.test.texts = append(l.test.texts, items[0].Document.Text)
-	return json.Marshal(items[0].Object.Object)
+	var err error
+	s.Object, err = json.Marshal(items[0].Object.Object)
+	return items[0], err
 }

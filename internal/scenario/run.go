@@ -1,29 +1,24 @@
 package scenario
 
 import (
-	"cmp"
-	"encoding/json"
 	"errors"
-	"fmt"
+	"regexp"
 	"slices"
-
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	utiljson "k8s.io/apimachinery/pkg/util/json"
 
 	"github.com/kubeverdict/kubeverdict/internal/input"
 	"github.com/kubeverdict/kubeverdict/internal/parallel"
 	"github.com/kubeverdict/kubeverdict/internal/server"
+	"github.com/kubeverdict/kubeverdict/internal/server/trace"
 	"github.com/kubeverdict/kubeverdict/internal/stable"
 	"github.com/kubeverdict/kubeverdict/internal/state"
 )
 
 // Report is the outcome of a run.
 type Report struct {
-	APIVersion string       `json:"apiVersion"`
-	Kind       string       `json:"kind"`
-	Tests      []TestResult `json:"tests"`
-	Summary    Summary      `json:"summary"`
+	input.Header `json:",inline"`
+	Tests        []TestResult `json:"tests"`
+	Coverage     Coverage     `json:"coverage"`
+	Summary      Summary      `json:"summary"`
 }
 
 // Summary counts steps.
@@ -37,6 +32,11 @@ type TestResult struct {
 	File        string       `json:"file"`
 	Description string       `json:"description,omitempty"`
 	Steps       []StepResult `json:"steps"`
+
+	test *Test
+	// stored holds the policies that its cluster ended with, and written says where those and any others are.
+	stored  []*trace.Policy
+	written state.Policies
 }
 
 // StepResult is the outcome of one step.
@@ -44,40 +44,44 @@ type StepResult struct {
 	Name   string `json:"name"`
 	Line   int    `json:"line"`
 	Passed bool   `json:"passed"`
-	// Failures says how Result differs from what was expected.
-	Failures []string `json:"failures,omitempty"`
-	Result   Answer   `json:"result"`
+	// Failures says how Result differs from what was expected, or from a real cluster's answer.
+	Failures    []string     `json:"failures,omitempty"`
+	Result      Answer       `json:"result"`
+	Explanation []trace.Step `json:"explanation,omitempty"`
+
+	step     *Step
+	outcomes []trace.Outcome
 }
 
-// Answer is what the server said.
-type Answer struct {
-	Allowed  bool     `json:"allowed"`
-	Code     int      `json:"code"`
-	Reason   string   `json:"reason"`
-	Message  string   `json:"message"`
-	Warnings []string `json:"warnings"`
-	// Object is the response body.
-	Object any `json:"object"`
-	// Unknown says why a real server may answer otherwise. The step then fails.
-	Unknown      string   `json:"unknown,omitempty"`
-	NotEvaluated []string `json:"notEvaluated,omitempty"`
+// Options says how to run tests.
+type Options struct {
+	Cluster server.Options
+	// State exists in every test's cluster.
+	State []*input.Item
+	// Only, if set, picks steps by their name or their test's file or description.
+	// The steps before a picked one still run, since it may need their writes.
+	Only    *regexp.Regexp
+	Explain bool
+	// Against, if set, also gets every request.
+	Against *Against
 }
 
-// Cluster answers requests: our server, or a real one.
-type Cluster interface {
-	Do(server.Request) *server.Response
-}
-
-// Run gives each test a fresh cluster, holding the shared state and the test's own objects.
-func Run(tests []*Test, options server.Options, shared []*input.Item) (*Report, error) {
-	report := &Report{APIVersion: input.OwnVersion, Kind: "TestReport", Tests: make([]TestResult, len(tests))}
+// Run gives each test a fresh cluster. Tests run in parallel, unless they share a real cluster.
+func Run(tests []*Test, options Options) (*Report, error) {
+	tests = slices.DeleteFunc(slices.Clone(tests), func(test *Test) bool { return options.lastPicked(test) < 0 })
+	report := &Report{Header: input.Header{APIVersion: input.OwnVersion, Kind: "TestReport"}, Tests: make([]TestResult, len(tests))}
 	errs := make([]error, len(tests))
-	parallel.Each(len(tests), func(i int) {
-		var cluster *server.Server
-		if cluster, errs[i] = state.NewServer(options, slices.Concat(shared, tests[i].Cluster)); errs[i] == nil {
-			report.Tests[i] = tests[i].run(cluster, shared)
+	run := func(i int) { report.Tests[i], errs[i] = tests[i].run(options) }
+	if options.Against == nil {
+		parallel.Each(len(tests), run)
+	} else {
+		for i := range tests {
+			run(i)
 		}
-	})
+	}
+	if err := errors.Join(errs...); err != nil {
+		return nil, err
+	}
 	for _, test := range report.Tests {
 		for _, step := range test.Steps {
 			if step.Passed {
@@ -87,92 +91,65 @@ func Run(tests []*Test, options server.Options, shared []*input.Item) (*Report, 
 			}
 		}
 	}
-	return report, errors.Join(errs...)
+	report.Coverage = measureCoverage(report.Tests)
+	return report, nil
 }
 
-func (t *Test) run(cluster Cluster, shared []*input.Item) TestResult {
-	masker := t.NewMasker(shared...)
-	result := TestResult{File: t.File, Description: t.Description}
-	for _, step := range t.Steps {
-		result.Steps = append(result.Steps, step.Run(cluster, masker))
+func (o Options) picks(test *Test, step *Step) bool {
+	return o.Only == nil || slices.ContainsFunc([]string{test.File, test.Description, step.Name}, o.Only.MatchString)
+}
+
+func (o Options) lastPicked(test *Test) int {
+	last := len(test.Steps) - 1
+	for last >= 0 && !o.picks(test, &test.Steps[last]) {
+		last--
 	}
-	return result
+	return last
 }
 
-// NewMasker returns a Masker that keeps the values which the test and any shared state spell out.
-func (t *Test) NewMasker(shared ...*input.Item) *stable.Masker {
-	texts := slices.Clone(t.texts)
-	for _, item := range shared {
+func (t *Test) run(options Options) (result TestResult, err error) {
+	items := slices.Concat(options.State, t.Cluster)
+	result = TestResult{File: t.File, Description: t.Description, test: t}
+	sources, texts := slices.Clone(items), slices.Clone(t.texts)
+	for _, step := range t.Steps {
+		sources = append(sources, step.item)
+	}
+	for _, item := range options.State {
 		texts = append(texts, item.Document.Text)
 	}
-	return stable.NewMasker(slices.Values(texts))
-}
+	result.written = state.FindPolicies(sources...)
+	newMasker := func() *stable.Masker { return stable.NewMasker(slices.Values(texts)) }
 
-// Run makes the step's request and compares the answer.
-func (s Step) Run(cluster Cluster, masker *stable.Masker) StepResult {
-	request := s.Request
-	if request.Verb == server.Update {
-		request.Body = withCurrentVersion(cluster, request)
+	var twin *twinRun
+	if options.Against != nil {
+		twin = &twinRun{Against: options.Against, newMasker: newMasker}
+		defer func() { err = errors.Join(err, twin.cleanUp()) }()
+		if items, err = twin.setUp(items); err != nil {
+			return result, err
+		}
 	}
-	if request.Verb == server.Create && request.Name == "" {
-		masker.Generated(metadataOf(request.Body).GenerateName)
-	}
-	answer := answerOf(ask(cluster, request), masker)
-	failures := s.Expect.compare(answer)
-	return StepResult{Name: s.Name, Line: s.Line, Passed: len(failures) == 0, Failures: failures, Result: answer}
-}
-
-func metadataOf(body []byte) metav1.ObjectMeta {
-	var object metav1.PartialObjectMetadata
-	_ = utiljson.Unmarshal(body, &object) // the server reports a body that is not an object
-	return object.ObjectMeta
-}
-
-// withCurrentVersion gives an update that has no resourceVersion the stored one.
-func withCurrentVersion(cluster Cluster, request server.Request) []byte {
-	var object unstructured.Unstructured
-	if utiljson.Unmarshal(request.Body, &object.Object) != nil || object.GetResourceVersion() != "" {
-		return request.Body
-	}
-	current := cluster.Do(server.Request{Verb: server.Get, Target: request.Target})
-	if !current.Allowed() {
-		return request.Body
-	}
-	object.SetResourceVersion(metadataOf(current.Body).ResourceVersion)
-	body, err := json.Marshal(object.Object)
+	cluster, err := state.New(options.Cluster, items)
 	if err != nil {
-		return request.Body
+		return result, err
 	}
-	return body
-}
 
-func answerOf(response *server.Response, masker *stable.Masker) Answer {
-	answer := Answer{Allowed: response.Allowed(), Code: response.Code, Warnings: []string{}, Unknown: response.Unknown}
-	if err := utiljson.Unmarshal([]byte(masker.Mask(string(response.Body))), &answer.Object); err != nil {
-		answer.Object = string(response.Body)
+	masker := newMasker()
+	for i := range options.lastPicked(t) + 1 {
+		step := t.Steps[i]
+		if step.Request.Trace = trace.Coverage; options.Explain {
+			step.Request.Trace = trace.Explanation
+		}
+		var outcome StepResult
+		if twin == nil {
+			outcome = step.run(cluster, masker)
+		} else if outcome, err = twin.run(step, cluster, masker); err != nil {
+			return result, err
+		}
+		if outcome.step = &t.Steps[i]; options.picks(t, &step) {
+			result.written.Place(outcome.Explanation)
+			result.Steps = append(result.Steps, outcome)
+		}
 	}
-	sortManagedFields(answer.Object)
-	if response.Status != nil {
-		answer.Reason, answer.Message = string(response.Status.Reason), masker.Mask(response.Status.Message)
-	}
-	for _, warning := range response.Warnings {
-		answer.Warnings = append(answer.Warnings, masker.Mask(warning))
-	}
-	slices.Sort(answer.Warnings)
-	for _, webhook := range response.Trace.Webhooks {
-		answer.NotEvaluated = append(answer.NotEvaluated, webhook.String())
-	}
-	return answer
-}
-
-// sortManagedFields orders the entries by manager, where the server orders them by the second of their last write.
-func sortManagedFields(object any) {
-	fields, _ := object.(map[string]any)
-	value, _, _ := unstructured.NestedFieldNoCopy(fields, "metadata", "managedFields")
-	entries, _ := value.([]any)
-	identity := func(entry any) string {
-		fields, _ := entry.(map[string]any)
-		return fmt.Sprintln(fields["operation"], fields["manager"], fields["apiVersion"], fields["subresource"])
-	}
-	slices.SortFunc(entries, func(a, b any) int { return cmp.Compare(identity(a), identity(b)) })
+	result.stored = cluster.Policies()
+	return result, nil
 }

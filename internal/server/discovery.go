@@ -30,6 +30,8 @@ type Resource struct {
 	Kind       schema.GroupVersionKind
 	Namespaced bool
 	Custom     bool
+	// Aliases holds its singular and short names.
+	Aliases []string
 }
 
 func (r Resource) namespaceOf(target Target) string {
@@ -99,7 +101,7 @@ func (s *Server) Subresources(resource Resource) []string {
 }
 
 func builtinResource(endpoint *builtin.Endpoint) Resource {
-	return Resource{GroupVersionResource: endpoint.Resource, Kind: endpoint.Kind, Namespaced: endpoint.Namespaced}
+	return Resource{GroupVersionResource: endpoint.Resource, Kind: endpoint.Kind, Namespaced: endpoint.Namespaced, Aliases: endpoint.Aliases}
 }
 
 func customResource(definition *crd.Definition, version string) Resource {
@@ -109,6 +111,7 @@ func customResource(definition *crd.Definition, version string) Resource {
 		Kind:                 groupVersion.WithKind(definition.Spec.Names.Kind),
 		Namespaced:           definition.Spec.Scope == apiextensionsv1.NamespaceScoped,
 		Custom:               true,
+		Aliases:              append([]string{definition.Spec.Names.Singular}, definition.Spec.Names.ShortNames...),
 	}
 }
 

@@ -5,7 +5,9 @@ import (
 	"net/http"
 	"strings"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/json"
 
 	"github.com/kubeverdict/kubeverdict/internal/server/trace"
 )
@@ -40,9 +42,15 @@ func (s *Server) send(request *Request, resource Resource) (response *Response) 
 		s.ensureOwners(resource, request.Target)
 	}
 
-	var t trace.Trace
+	t := trace.Trace{Level: request.Trace, Secret: resource.GroupResource() == corev1.Resource("secrets")}
+	if t.Explains() && request.Verb != Patch {
+		_ = json.Unmarshal(request.Body, &t.Sent) // the server says what is wrong with any other body
+	}
 	answer := s.serve(req, request.User.Info(), &t)
 	response = NewResponse(answer.Code, answer.Header(), answer.Body.Bytes())
 	response.Trace = t
+	if t.Explains() {
+		response.explainEnd()
+	}
 	return response
 }

@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apiserver/pkg/audit"
 	"k8s.io/apiserver/pkg/authentication/user"
+	"k8s.io/apiserver/pkg/authorization/authorizer"
 	"k8s.io/apiserver/pkg/endpoints/filters"
 	"k8s.io/apiserver/pkg/endpoints/handlers/responsewriters"
 	"k8s.io/apiserver/pkg/endpoints/request"
@@ -18,6 +19,7 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/kubernetes/pkg/api/legacyscheme"
 
+	"github.com/kubeverdict/kubeverdict/internal/server/authz"
 	"github.com/kubeverdict/kubeverdict/internal/server/trace"
 )
 
@@ -25,8 +27,16 @@ var requestInfos = &request.RequestInfoFactory{APIPrefixes: sets.NewString("api"
 
 // newHandler keeps the filters of upstream's chain that can change an answer.
 func (s *Server) newHandler() http.Handler {
-	handler := filters.WithAuthorization(http.HandlerFunc(s.route), s.authorizer, legacyscheme.Codecs)
+	handler := filters.WithAuthorization(http.HandlerFunc(s.route), authorizer.AuthorizerFunc(s.authorize), legacyscheme.Codecs)
 	return filters.WithRequestInfo(filters.WithWarningRecorder(handler), requestInfos)
+}
+
+func (s *Server) authorize(ctx context.Context, a authorizer.Attributes) (authorizer.Decision, string, error) {
+	if t := trace.From(ctx); t.Explains() {
+		allowed, why := s.authorizer.Explain(a)
+		t.Add(trace.Step{Stage: string(StageAuthorization), Message: "may " + authz.Describe(a) + "? " + authz.YesOrNo(allowed), Details: []string{why}})
+	}
+	return s.authorizer.Authorize(ctx, a)
 }
 
 // serve passes an HTTP request through the server, as an authenticated user.

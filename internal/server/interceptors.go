@@ -5,6 +5,9 @@ import (
 
 	v1 "k8s.io/api/admissionregistration/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/kubeverdict/kubeverdict/internal/server/policy"
+	"github.com/kubeverdict/kubeverdict/internal/server/trace"
 )
 
 // interceptors are the kinds through which users' own rules see a request.
@@ -15,4 +18,15 @@ var interceptors = []runtime.Object{
 // HasInterceptors reports whether the cluster has any admission policy or webhook.
 func (s *Server) HasInterceptors() bool {
 	return slices.ContainsFunc(interceptors, func(kind runtime.Object) bool { return len(s.informers.For(kind).Table().List("")) > 0 })
+}
+
+// Policies describes the stored admission policies, bound or not.
+func (s *Server) Policies() []*trace.Policy {
+	var policies []*trace.Policy
+	for _, kind := range []runtime.Object{&v1.MutatingAdmissionPolicy{}, &v1.ValidatingAdmissionPolicy{}} {
+		for _, stored := range s.informers.For(kind).GetIndexer().List() {
+			policies = append(policies, policy.Describe(stored.(runtime.Object)))
+		}
+	}
+	return policies
 }

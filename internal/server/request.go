@@ -17,6 +17,8 @@ import (
 	"k8s.io/apiserver/pkg/authentication/serviceaccount"
 	"k8s.io/apiserver/pkg/authentication/user"
 	"k8s.io/client-go/rest"
+
+	"github.com/kubeverdict/kubeverdict/internal/server/trace"
 )
 
 // Verb is what a request does.
@@ -57,6 +59,8 @@ type Request struct {
 	FieldValidation string
 	Force           bool
 	DryRun          bool
+
+	Trace trace.Level
 }
 
 // Target names an object.

@@ -2,11 +2,15 @@ package server
 
 import (
 	"encoding/json"
+	"fmt"
 	"net/http"
+	"regexp"
+	"slices"
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	utilnet "k8s.io/apimachinery/pkg/util/net"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/kubeverdict/kubeverdict/internal/server/crd"
 	"github.com/kubeverdict/kubeverdict/internal/server/trace"
@@ -100,4 +104,48 @@ func (r *Response) Stage() Stage {
 		return StageDecoding
 	}
 	return StageStorage
+}
+
+var policyInMessage = regexp.MustCompile(`(?:ValidatingAdmissionPolicy|policy) ['"]([^'"]+)['"].* denied request`)
+
+// DeniedBy names what refused the request: the stage, then any admission plugin, then each policy that did.
+func (r *Response) DeniedBy() []string {
+	if r.Allowed() {
+		return nil
+	}
+	names := []string{string(r.Stage())}
+	if r.Trace.DeniedBy == "" {
+		return names
+	}
+	return slices.Concat(names, []string{r.Trace.DeniedBy}, r.denyingPolicies())
+}
+
+func (r *Response) denyingPolicies() []string {
+	policies := sets.New[string]()
+	for _, denial := range r.Trace.PolicyDenials {
+		policies.Insert(denial.Policy)
+	}
+	if match := policyInMessage.FindStringSubmatch(r.Status.Message); match != nil { // also for missing parameters, or a failed mutation
+		policies.Insert(match[1])
+	}
+	return sets.List(policies)
+}
+
+// explainEnd adds the last steps: the outcome, and where a real server's may differ by chance.
+func (r *Response) explainEnd() {
+	t := &r.Trace
+	for _, webhook := range t.Webhooks {
+		t.Add(trace.Step{Stage: string(StageAdmission), Message: "not evaluated: " + webhook.String()})
+	}
+	if len(t.MutatedBy) > 1 {
+		t.Add(trace.Step{Stage: "mutation", Message: "a real server runs these policies in random order, which may change the result: " + strings.Join(t.MutatedBy, ", ")})
+	}
+	if r.Allowed() {
+		t.Add(trace.Step{Stage: string(StageStorage), Message: fmt.Sprintf("allowed (%d)", r.Code)})
+		return
+	}
+	if policies := r.denyingPolicies(); len(policies) > 1 {
+		t.Add(trace.Step{Stage: string(StageAdmission), Message: "a real server takes policies in random order, and names any one of these: " + strings.Join(policies, ", ")})
+	}
+	t.Add(trace.Step{Stage: string(r.Stage()), By: t.DeniedBy, Message: fmt.Sprintf("denied (%d)", r.Code)})
 }

@@ -31,6 +31,8 @@ type Options struct {
 	// FeatureGates is likewise the same for every Server of a process.
 	FeatureGates map[string]bool
 	Admission    admit.Settings
+	// LastAuthorizer, if set, is asked after RBAC, as a webhook would be.
+	LastAuthorizer authorizer.UnconditionalAuthorizer
 	// PartialState says that the store holds only part of the cluster, so that
 	// policy parameters which are not found may exist all the same, and an
 	// object with no managedFields may have any owners.
@@ -43,7 +45,7 @@ type Server struct {
 	options    Options
 	db         *store.DB
 	informers  *informer.Factory
-	authorizer authorizer.Authorizer
+	authorizer *authz.Chain
 	admission  admission.Interface
 	builtins   *builtin.API
 	crds       *crd.Registry
@@ -74,12 +76,11 @@ func New(options Options) (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
-	var rules authorizer.RuleResolver
-	if s.authorizer, rules, err = authz.New(s.informers); err != nil {
+	if s.authorizer, err = authz.New(s.informers, options.LastAuthorizer); err != nil {
 		return nil, err
 	}
 	s.builtins = builtin.New(builtin.Config{
-		DB: s.db, Informers: s.informers, Authorizer: s.authorizer, RuleResolver: rules, Client: client, Discovery: loopbackDiscovery{server: s},
+		DB: s.db, Informers: s.informers, Authorizer: s.authorizer, RuleResolver: s.authorizer, Client: client, Discovery: loopbackDiscovery{server: s},
 	})
 
 	policies := policy.Config{
@@ -98,6 +99,11 @@ func New(options Options) (*Server, error) {
 	})
 	s.handler = s.newHandler()
 	return s, nil
+}
+
+// Authorizer returns the cluster's authorizer, to ask it questions directly.
+func (s *Server) Authorizer() *authz.Chain {
+	return s.authorizer
 }
 
 // Checkpoint returns a function that puts the cluster back as it is now.

@@ -4,17 +4,42 @@ package state
 import (
 	"errors"
 	"fmt"
+	"slices"
+	"strings"
 
+	"github.com/kubeverdict/kubeverdict/internal/grant"
 	"github.com/kubeverdict/kubeverdict/internal/input"
+	"github.com/kubeverdict/kubeverdict/internal/objpath"
 	"github.com/kubeverdict/kubeverdict/internal/server"
+	"github.com/kubeverdict/kubeverdict/internal/server/trace"
 )
 
-// NewServer returns a cluster in which the items exist already.
-func NewServer(options server.Options, items []*input.Item) (*server.Server, error) {
+// Cluster is a server, and the SelectorGrants that it authorizes by.
+type Cluster struct {
+	*server.Server
+	Grants grant.Grants
+}
+
+// New returns a cluster in which the items exist already.
+func New(options server.Options, items []*input.Item) (*Cluster, error) {
+	var grants grant.Grants
+	for _, item := range items {
+		if item.IsGrant() {
+			parsed, err := grant.Parse(item)
+			if err != nil {
+				return nil, err
+			}
+			grants = append(grants, parsed)
+		}
+	}
+	if len(grants) > 0 {
+		options.LastAuthorizer = grants
+	}
 	cluster, err := server.New(options)
 	if err != nil {
 		return nil, err
 	}
+	items = slices.DeleteFunc(slices.Clone(items), (*input.Item).IsGrant)
 	objects := make([]server.Object, len(items))
 	for i, item := range items {
 		objects[i] = item.Object
@@ -24,5 +49,37 @@ func NewServer(options server.Options, items []*input.Item) (*server.Server, err
 		position := items[failed.Index].Locate(nil)
 		return nil, fmt.Errorf("%s:%d: cannot be loaded as cluster state: %w", position.File, position.Line, err)
 	}
-	return cluster, err
+	return &Cluster{cluster, grants}, err
+}
+
+// Policies finds where admission policies are written.
+type Policies map[[2]string]*input.Item
+
+// FindPolicies indexes the policies among items. Of two with one name, the later wins, as in the cluster.
+func FindPolicies(items ...*input.Item) Policies {
+	policies := Policies{}
+	for _, item := range items {
+		if item != nil && item.Object != nil && strings.HasSuffix(item.Object.GetKind(), "AdmissionPolicy") {
+			policies[[2]string{item.Object.GetKind(), item.Object.GetName()}] = item
+		}
+	}
+	return policies
+}
+
+// Locate returns the position of a policy's field; the zero Position for a policy that was not read from a file.
+func (p Policies) Locate(policy *trace.Policy, field objpath.Path) input.Position {
+	if item := p[[2]string{policy.Kind, policy.Name}]; item != nil {
+		return item.Locate(field)
+	}
+	return input.Position{}
+}
+
+// Place fills in the file and line of each step that is about a policy.
+func (p Policies) Place(steps []trace.Step) {
+	for i, step := range steps {
+		if step.Policy != nil {
+			position := p.Locate(step.Policy, step.Field)
+			steps[i].File, steps[i].Line = position.File, position.Line
+		}
+	}
 }

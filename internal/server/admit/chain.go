@@ -90,10 +90,14 @@ type traced struct {
 }
 
 func (t traced) Admit(ctx context.Context, a admission.Attributes, o admission.ObjectInterfaces) error {
-	if plugin, ok := t.Interface.(admission.MutationInterface); ok {
-		return t.record(ctx, plugin.Admit(ctx, a, o))
+	plugin, ok := t.Interface.(admission.MutationInterface)
+	switch {
+	case !ok:
+		return nil
+	case trace.From(ctx).Explains():
+		return t.record(ctx, explainMutation(ctx, t.name, plugin, a, o))
 	}
-	return nil
+	return t.record(ctx, plugin.Admit(ctx, a, o))
 }
 
 func (t traced) Validate(ctx context.Context, a admission.Attributes, o admission.ObjectInterfaces) error {

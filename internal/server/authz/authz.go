@@ -15,27 +15,47 @@ import (
 	resourceinformers "k8s.io/client-go/informers/resource/v1"
 	"k8s.io/kubernetes/pkg/auth/nodeidentifier"
 	"k8s.io/kubernetes/pkg/features"
+	rbacvalidation "k8s.io/kubernetes/pkg/registry/rbac/validation"
 	"k8s.io/kubernetes/plugin/pkg/auth/authorizer/node"
 	"k8s.io/kubernetes/plugin/pkg/auth/authorizer/rbac"
 	"k8s.io/kubernetes/plugin/pkg/auth/authorizer/rbac/bootstrappolicy"
 )
 
-// New returns the authorizer, and the resolver that answers SelfSubjectRulesReviews.
-func New(factory informers.SharedInformerFactory) (authorizer.Authorizer, authorizer.RuleResolver, error) {
+// Chain is the cluster's authorizer.
+type Chain struct {
+	authorizer.Authorizer
+	// RuleResolver answers SelfSubjectRulesReviews.
+	authorizer.RuleResolver
+
+	informers informers.SharedInformerFactory
+	nodes     lazyNodeAuthorizer
+	resolver  *rbacvalidation.DefaultRuleResolver
+}
+
+// New returns the chain, with last, if it is not nil, asked after RBAC.
+func New(factory informers.SharedInformerFactory, last authorizer.UnconditionalAuthorizer) (*Chain, error) {
 	listers := factory.Rbac().V1()
-	roles := rbac.New(
-		&rbac.RoleGetter{Lister: listers.Roles().Lister()},
-		&rbac.RoleBindingLister{Lister: listers.RoleBindings().Lister()},
-		&rbac.ClusterRoleGetter{Lister: listers.ClusterRoles().Lister()},
-		&rbac.ClusterRoleBindingLister{Lister: listers.ClusterRoleBindings().Lister()},
-	)
-	nodes := lazyNodeAuthorizer(sync.OnceValue(func() *node.NodeAuthorizer { return newNodeAuthorizer(factory) }))
-	chain, err := union.New(
-		union.NamedAuthorizer{AuthorizerName: "kubernetes.io/system-privileged-group", Authorizer: authorizerfactory.NewPrivilegedGroups(user.SystemPrivilegedGroup)},
-		union.NamedAuthorizer{AuthorizerName: "node", Authorizer: authorizer.AuthorizerFunc(nodes.Authorize)},
-		union.NamedAuthorizer{AuthorizerName: "rbac", Authorizer: roles},
-	)
-	return chain, union.NewRuleResolvers(nodes, roles), err
+	roles, bindings := &rbac.RoleGetter{Lister: listers.Roles().Lister()}, &rbac.RoleBindingLister{Lister: listers.RoleBindings().Lister()}
+	clusterRoles := &rbac.ClusterRoleGetter{Lister: listers.ClusterRoles().Lister()}
+	clusterBindings := &rbac.ClusterRoleBindingLister{Lister: listers.ClusterRoleBindings().Lister()}
+	byRole := rbac.New(roles, bindings, clusterRoles, clusterBindings)
+	c := &Chain{
+		informers: factory,
+		nodes:     sync.OnceValue(func() *node.NodeAuthorizer { return newNodeAuthorizer(factory) }),
+		resolver:  rbacvalidation.NewDefaultRuleResolver(roles, bindings, clusterRoles, clusterBindings),
+	}
+	members := []union.NamedAuthorizer{
+		{AuthorizerName: "kubernetes.io/system-privileged-group", Authorizer: authorizerfactory.NewPrivilegedGroups(user.SystemPrivilegedGroup)},
+		{AuthorizerName: "node", Authorizer: authorizer.AuthorizerFunc(c.nodes.Authorize)},
+		{AuthorizerName: "rbac", Authorizer: byRole},
+	}
+	if last != nil {
+		members = append(members, union.NamedAuthorizer{AuthorizerName: "grants", Authorizer: authorizer.AuthorizerFunc(last.Authorize)})
+	}
+	var err error
+	c.Authorizer, err = union.New(members...)
+	c.RuleResolver = union.NewRuleResolvers(c.nodes, byRole)
+	return c, err
 }
 
 var identifier = nodeidentifier.NewDefaultNodeIdentifier()

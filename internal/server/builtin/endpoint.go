@@ -2,6 +2,7 @@ package builtin
 
 import (
 	"net/http"
+	"strings"
 	"sync"
 
 	corev1 "k8s.io/api/core/v1"
@@ -36,6 +37,8 @@ type Endpoint struct {
 	// Kind is that of the body, which for a subresource may be of another group.
 	Kind       schema.GroupVersionKind
 	Namespaced bool
+	// Aliases holds the singular and short names.
+	Aliases []string
 
 	storage     rest.Storage
 	deprecation string
@@ -53,6 +56,10 @@ func (api *API) newEndpoint(resource schema.GroupVersionResource, subresource st
 		return nil, err
 	}
 	e := &Endpoint{Resource: resource, Subresource: subresource, Kind: kind, Namespaced: parent.(rest.Scoper).NamespaceScoped(), storage: storage}
+	e.Aliases = []string{strings.ToLower(kind.Kind)}
+	if names, ok := storage.(rest.ShortNamesProvider); ok {
+		e.Aliases = append(e.Aliases, names.ShortNames()...)
+	}
 	example.GetObjectKind().SetGroupVersionKind(kind)
 	if deprecation.IsDeprecated(example, 1, release.Minor()) {
 		e.deprecation = deprecation.WarningMessage(example)

@@ -10,6 +10,8 @@ import (
 	"k8s.io/apiserver/pkg/admission/plugin/policy/validating"
 	"k8s.io/apiserver/pkg/admission/plugin/webhook/matchconditions"
 	"k8s.io/apiserver/pkg/cel/environment"
+
+	"github.com/kubeverdict/kubeverdict/internal/server/trace"
 )
 
 // Upstream does not export its two compilePolicy functions. These put the same
@@ -22,15 +24,20 @@ var baseEnvironment = sync.OnceValue(func() *environment.EnvSet {
 // compiler holds one policy's variables.
 type compiler struct {
 	*cel.CompositedCompiler
-	declared cel.OptionalVariableDeclarations
+	declared     cel.OptionalVariableDeclarations
+	policy       *trace.Policy
+	secretParams bool
 }
 
-func newCompiler(paramKind *v1.ParamKind, variables []v1.Variable) (compiler, error) {
+func newCompiler(policy *trace.Policy, paramKind *v1.ParamKind, variables []v1.Variable) (compiler, error) {
 	composited, err := cel.NewCompositedCompiler(baseEnvironment())
 	if err != nil {
 		return compiler{}, err
 	}
-	c := compiler{composited, cel.OptionalVariableDeclarations{HasParams: paramKind != nil, HasAuthorizer: true}}
+	c := compiler{
+		CompositedCompiler: composited, declared: cel.OptionalVariableDeclarations{HasParams: paramKind != nil, HasAuthorizer: true},
+		policy: policy, secretParams: paramKind != nil && paramKind.Kind == "Secret",
+	}
 	for _, variable := range variables {
 		c.CompileAndStoreVariable(&validating.Variable{Name: variable.Name, Expression: variable.Expression}, c.declared, environment.StoredExpressions)
 	}
@@ -41,7 +48,7 @@ func (c compiler) conditions(expressions []cel.ExpressionAccessor) cel.Condition
 	return c.CompileCondition(expressions, c.declared, environment.StoredExpressions)
 }
 
-func (c compiler) matcher(policy string, conditions []v1.MatchCondition, onFailure *v1.FailurePolicyType) matchconditions.Matcher {
+func (c compiler) matcher(conditions []v1.MatchCondition, onFailure *v1.FailurePolicyType) matchconditions.Matcher {
 	if len(conditions) == 0 {
 		return nil
 	}
@@ -49,12 +56,12 @@ func (c compiler) matcher(policy string, conditions []v1.MatchCondition, onFailu
 	for i := range conditions {
 		expressions[i] = (*matchconditions.MatchCondition)(&conditions[i])
 	}
-	return matchconditions.NewMatcher(c.conditions(expressions), onFailure, "policy", "validate", policy)
+	return matchconditions.NewMatcher(observed{c.conditions(expressions), c, 0}, onFailure, "policy", "validate", c.policy.Name)
 }
 
 func compileValidating(policy *validating.Policy) validating.Validator {
 	spec := &policy.Spec
-	c, err := newCompiler(spec.ParamKind, spec.Variables)
+	c, err := newCompiler(Describe(policy), spec.ParamKind, spec.Variables)
 	if err != nil {
 		return validating.NewValidator(nil, nil, nil, nil, spec.FailurePolicy, err)
 	}
@@ -72,30 +79,32 @@ func compileValidating(policy *validating.Policy) validating.Validator {
 	}
 	withoutAuthorizer := c
 	withoutAuthorizer.declared.HasAuthorizer = false
-	return validating.NewValidator(c.conditions(validations), c.matcher(policy.Name, spec.MatchConditions, spec.FailurePolicy),
+	return validating.NewValidator(observed{c.conditions(validations), c, len(spec.MatchConditions)}, c.matcher(spec.MatchConditions, spec.FailurePolicy),
 		c.conditions(annotations), withoutAuthorizer.conditions(messages), spec.FailurePolicy, nil)
 }
 
 func compileMutating(policy *mutating.Policy) mutating.PolicyEvaluator {
 	spec := &policy.Spec
-	c, err := newCompiler(spec.ParamKind, spec.Variables)
+	c, err := newCompiler(Describe(policy), spec.ParamKind, spec.Variables)
 	if err != nil {
 		return mutating.PolicyEvaluator{Error: err}
 	}
-	evaluator := mutating.PolicyEvaluator{Matcher: c.matcher(policy.Name, spec.MatchConditions, spec.FailurePolicy), CompositedCompiler: c.CompositedCompiler}
+	evaluator := mutating.PolicyEvaluator{Matcher: c.matcher(spec.MatchConditions, spec.FailurePolicy), CompositedCompiler: c.CompositedCompiler}
 	c.declared.HasPatchTypes = true
 	compile := func(expression cel.ExpressionAccessor) cel.MutatingEvaluator {
 		return c.CompileMutatingEvaluator(expression, c.declared, environment.StoredExpressions)
 	}
-	for _, mutation := range spec.Mutations {
+	for i, mutation := range spec.Mutations {
+		var patcher patch.Patcher
 		switch {
 		case mutation.PatchType == v1.PatchTypeJSONPatch && mutation.JSONPatch != nil:
-			condition := &patch.JSONPatchCondition{Expression: mutation.JSONPatch.Expression}
-			evaluator.Mutators = append(evaluator.Mutators, patch.NewJSONPatcher(compile(condition)))
+			patcher = patch.NewJSONPatcher(compile(&patch.JSONPatchCondition{Expression: mutation.JSONPatch.Expression}))
 		case mutation.PatchType == v1.PatchTypeApplyConfiguration && mutation.ApplyConfiguration != nil:
-			condition := &patch.ApplyConfigurationCondition{Expression: mutation.ApplyConfiguration.Expression}
-			evaluator.Mutators = append(evaluator.Mutators, patch.NewApplyConfigurationPatcher(compile(condition)))
+			patcher = patch.NewApplyConfigurationPatcher(compile(&patch.ApplyConfigurationCondition{Expression: mutation.ApplyConfiguration.Expression}))
+		default:
+			continue
 		}
+		evaluator.Mutators = append(evaluator.Mutators, observedPatcher{patcher, c, i})
 	}
 	return evaluator
 }

@@ -44,7 +44,7 @@ func NewMutating(config Config) admission.MutationInterface {
 }
 
 func (p *mutatingPlugin) Admit(ctx context.Context, a admission.Attributes, o admission.ObjectInterfaces) error {
-	hooks := p.source.hooksFor(ctx, a)
+	hooks := p.source.hooksFor(ctx, a, o)
 	if len(hooks) == 0 {
 		return nil
 	}

@@ -21,6 +21,7 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/kubernetes/pkg/kubeapiserver/admission/exclusion"
 
+	"github.com/kubeverdict/kubeverdict/internal/objpath"
 	"github.com/kubeverdict/kubeverdict/internal/server/informer"
 	"github.com/kubeverdict/kubeverdict/internal/server/trace"
 )
@@ -67,21 +68,26 @@ type source[P, B runtime.Object, E any] struct {
 	mu       sync.Mutex
 	writes   uint64
 	hooks    []boundHook[P, B, E]
+	unbound  []P
 	compiled map[runtime.Object]E
 }
 
 type boundHook[P, B runtime.Object, E any] struct {
 	generic.PolicyHook[P, B, E]
 	// missing is set where absent parameters are to be recorded, not acted on.
-	missing *trace.MissingParams
+	missing   *trace.MissingParams
+	described *trace.Policy
 }
 
 // hooksFor returns the hooks to dispatch one request to.
-func (s *source[P, B, E]) hooksFor(ctx context.Context, a admission.Attributes) []generic.PolicyHook[P, B, E] {
+func (s *source[P, B, E]) hooksFor(ctx context.Context, a admission.Attributes, o admission.ObjectInterfaces) []generic.PolicyHook[P, B, E] {
 	if slices.Contains(exempt, a.GetResource().GroupResource()) {
 		return nil
 	}
-	bound := s.current()
+	bound, unbound := s.current()
+	if t := trace.From(ctx); t.Level > trace.Verdict {
+		s.observeMatches(t, bound, unbound, a, o)
+	}
 	hooks := make([]generic.PolicyHook[P, B, E], len(bound))
 	for i, hook := range bound {
 		hooks[i] = hook.PolicyHook
@@ -96,7 +102,34 @@ func (s *source[P, B, E]) hooksFor(ctx context.Context, a admission.Attributes) 
 	return hooks
 }
 
-func (s *source[P, B, E]) current() []boundHook[P, B, E] {
+// observeMatches records which policies the request reaches, and why it does not reach the others.
+func (s *source[P, B, E]) observeMatches(t *trace.Trace, bound []boundHook[P, B, E], unbound []P, a admission.Attributes, o admission.ObjectInterfaces) {
+	matcher := s.matcher()
+	for _, hook := range bound {
+		binding := s.bindingAccessor(hook.Bindings[0])
+		field, message := objpath.Of("spec", "matchConstraints"), "matches, through binding "+binding.GetName()
+		if why := whyNoMatch(matcher, s.policyAccessor(hook.Policy).GetMatchConstraints(), a, o); why != "" {
+			message = "does not apply: its " + why
+		} else if why := whyNoMatch(matcher, binding.GetMatchResources(), a, o); why != "" {
+			message = "does not apply through binding " + binding.GetName() + ", whose " + why
+		} else {
+			t.Outcomes = append(t.Outcomes, trace.Outcome{Policy: hook.described, Condition: -1})
+			if validating, ok := any(hook.Bindings[0]).(*v1.ValidatingAdmissionPolicyBinding); ok {
+				message += fmt.Sprint(" ", validating.Spec.ValidationActions)
+			}
+		}
+		if t.Explains() {
+			t.Add(stepOf(hook.described, field, message))
+		}
+	}
+	if t.Explains() {
+		for _, policy := range unbound {
+			t.Add(stepOf(Describe(policy), nil, "does not apply: it has no binding"))
+		}
+	}
+}
+
+func (s *source[P, B, E]) current() (bound []boundHook[P, B, E], unbound []P) {
 	writes := s.policies.Table().Writes() + s.bindings.Table().Writes() + s.Definitions.Table().Writes()
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -104,7 +137,7 @@ func (s *source[P, B, E]) current() []boundHook[P, B, E] {
 		s.writes = writes
 		s.rebuild()
 	}
-	return s.hooks
+	return s.hooks, s.unbound
 }
 
 func (s *source[P, B, E]) rebuild() {
@@ -115,11 +148,12 @@ func (s *source[P, B, E]) rebuild() {
 		bindings[name] = append(bindings[name], binding)
 	}
 	previous := s.compiled
-	s.hooks, s.compiled = nil, map[runtime.Object]E{}
+	s.hooks, s.unbound, s.compiled = nil, nil, map[runtime.Object]E{}
 	for _, object := range s.policies.GetIndexer().List() {
 		policy := object.(P)
 		bound := bindings[s.policyAccessor(policy).GetName()]
 		if len(bound) == 0 {
+			s.unbound = append(s.unbound, policy)
 			continue
 		}
 		evaluator, ok := previous[policy]
@@ -135,7 +169,7 @@ func (s *source[P, B, E]) rebuild() {
 
 func (s *source[P, B, E]) bind(policy P, binding B, compiled E) boundHook[P, B, E] {
 	evaluator, decisive := s.adapt(policy, binding, compiled)
-	hook := boundHook[P, B, E]{PolicyHook: generic.PolicyHook[P, B, E]{Policy: policy, Bindings: []B{binding}, Evaluator: evaluator}}
+	hook := boundHook[P, B, E]{PolicyHook: generic.PolicyHook[P, B, E]{Policy: policy, Bindings: []B{binding}, Evaluator: evaluator}, described: Describe(policy)}
 	paramKind := s.policyAccessor(policy).GetParamKind()
 	if paramKind == nil {
 		return hook

@@ -48,7 +48,7 @@ func NewValidating(config Config) admission.ValidationInterface {
 }
 
 func (p *validatingPlugin) Validate(ctx context.Context, a admission.Attributes, o admission.ObjectInterfaces) error {
-	hooks := p.source.hooksFor(ctx, a)
+	hooks := p.source.hooksFor(ctx, a, o)
 	if len(hooks) == 0 {
 		return nil
 	}

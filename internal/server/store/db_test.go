@@ -1,23 +1,19 @@
 package store
 
 import (
-	"flag"
 	"maps"
 	"slices"
 	"testing"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"pgregory.net/rapid"
+
+	"github.com/kubeverdict/kubeverdict/internal/seeded"
 )
 
 // TestTableAgreesWithAMap covers writes, nested rollbacks, listing order, and what a watcher is told.
 func TestTableAgreesWithAMap(t *testing.T) {
-	if seed := flag.Lookup("rapid.seed").Value; seed.String() == "0" {
-		if err := seed.Set("1"); err != nil {
-			t.Fatal(err)
-		}
-	}
-	rapid.Check(t, func(t *rapid.T) {
+	seeded.Check(t, func(t *rapid.T) {
 		db := New(nil)
 		table := db.Table(schema.GroupResource{Resource: "things"})
 		model, watched := map[Key]*Row{}, map[Key]*Row{}

@@ -10,6 +10,16 @@ import (
 
 // Trace is filled in as a request passes through the server.
 type Trace struct {
+	Level Level
+	// Secret is set for a request about a Secret, and Sent holds the fields of its body. Both are only for explaining.
+	Secret bool
+	Sent   map[string]any
+
+	Steps    []Step
+	Outcomes []Outcome
+	// MutatedBy names the policies that changed the object, when explaining.
+	MutatedBy []string
+
 	// Authorized is set once the request is past the authorizers.
 	Authorized bool
 	// DeniedBy names the admission plugin that refused the request.

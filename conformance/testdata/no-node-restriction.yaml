@@ -1,0 +1,4 @@
+apiVersion: kubeverdict/v1
+kind: Config
+admission:
+  disable: [NodeRestriction]

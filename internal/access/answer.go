@@ -1,0 +1,170 @@
+package access
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	rbacv1 "k8s.io/api/rbac/v1"
+	"k8s.io/apiserver/pkg/authentication/serviceaccount"
+	"k8s.io/apiserver/pkg/authentication/user"
+	"k8s.io/apiserver/pkg/authorization/authorizer"
+
+	"github.com/kubeverdict/kubeverdict/internal/grant"
+	"github.com/kubeverdict/kubeverdict/internal/input"
+	"github.com/kubeverdict/kubeverdict/internal/server"
+	"github.com/kubeverdict/kubeverdict/internal/state"
+)
+
+// Selectors narrow a list, watch or deletecollection.
+type Selectors struct {
+	FieldSelector string `json:"fieldSelector,omitempty"`
+	LabelSelector string `json:"labelSelector,omitempty"`
+}
+
+// Decision is the answer of can-i.
+type Decision struct {
+	input.Header `json:",inline"`
+	Allowed      bool `json:"allowed"`
+	// Reason names the binding, grant or relationship that decides.
+	Reason string `json:"reason"`
+	// Alternatives holds, for a no, the selectors that would make it a yes.
+	Alternatives []Alternative `json:"alternatives"`
+	Notes        []string      `json:"notes,omitempty"`
+}
+
+// Alternative is a narrower request that is allowed.
+type Alternative struct {
+	Selectors `json:",inline"`
+	Reason    string `json:"reason"`
+}
+
+// CanI decides a question.
+func CanI(cluster *state.Cluster, q Question) (*Decision, error) {
+	a, notes, err := q.attributes(cluster)
+	if err != nil {
+		return nil, err
+	}
+	d := &Decision{Header: input.Header{APIVersion: input.OwnVersion, Kind: "AccessDecision"}, Alternatives: []Alternative{}, Notes: notes}
+	if d.Allowed, d.Reason = cluster.Authorizer().Explain(a); d.Allowed || !slices.Contains(grant.Verbs, a.Verb) {
+		return d, nil
+	}
+	for _, selectors := range candidates(cluster, a) {
+		narrowed := q
+		narrowed.FieldSelector, narrowed.LabelSelector = selectors.FieldSelector, selectors.LabelSelector
+		// Offer only what has been tried.
+		if a, _, err := narrowed.attributes(cluster); err == nil {
+			if allowed, why := cluster.Authorizer().Explain(a); allowed && !slices.Contains(d.Alternatives, Alternative{selectors, why}) {
+				d.Alternatives = append(d.Alternatives, Alternative{selectors, why})
+			}
+		}
+	}
+	return d, nil
+}
+
+// candidates returns the selectors that might open something to the request's user.
+func candidates(cluster *state.Cluster, a authorizer.AttributesRecord) []Selectors {
+	var found []Selectors
+	for g, rule := range cluster.Grants.RulesFor(a) {
+		if field, label, ok := rule.Selectors(a.User); ok && g.AppliesTo(a.User) {
+			found = append(found, Selectors{field, label})
+		}
+	}
+	if node, ok := strings.CutPrefix(a.User.GetName(), "system:node:"); ok {
+		found = append(found, Selectors{FieldSelector: "spec.nodeName=" + node}, Selectors{FieldSelector: "metadata.name=" + node})
+	}
+	for _, rule := range cluster.Authorizer().RulesOf(a.User, a.Namespace) {
+		for _, name := range rule.ResourceNames {
+			if a.Name == "" && slices.Contains(rule.Resources, a.Resource) {
+				found = append(found, Selectors{FieldSelector: "metadata.name=" + name})
+			}
+		}
+	}
+	return found
+}
+
+// Holders is the answer of who-can.
+type Holders struct {
+	input.Header `json:",inline"`
+	Subjects     []Holder `json:"subjects"`
+	Notes        []string `json:"notes,omitempty"`
+}
+
+// Holder is one subject, and one way in which it has the access.
+type Holder struct {
+	Kind      string `json:"kind"`
+	Namespace string `json:"namespace,omitempty"`
+	Name      string `json:"name"`
+	Through   string `json:"through"`
+	// Only is set for a subject that may not make the request as it was asked, but may with these selectors.
+	Only *Selectors `json:"only,omitempty"`
+}
+
+// WhoCan lists the subjects that may make a request. The question's user is ignored.
+func WhoCan(cluster *state.Cluster, q Question) (*Holders, error) {
+	a, notes, err := q.attributes(cluster)
+	if err != nil {
+		return nil, err
+	}
+	h := &Holders{Header: input.Header{APIVersion: input.OwnVersion, Kind: "AccessHolders"}, Notes: notes}
+	add := func(subject rbacv1.Subject, through string, only *Selectors) {
+		h.Subjects = append(h.Subjects, Holder{subject.Kind, subject.Namespace, subject.Name, through, only})
+	}
+	for _, holder := range cluster.Authorizer().Holders(a) {
+		add(holder.Subject, holder.Through, nil)
+	}
+	for g, rule := range cluster.Grants.RulesFor(a) {
+		for _, subject := range g.Spec.Subjects {
+			var only *Selectors
+			if a.User = member(subject); !rule.Covers(a) {
+				only = &Selectors{rule.FieldSelector, rule.LabelSelector}
+			}
+			add(subject, "SelectorGrant "+g.Name, only)
+		}
+	}
+	slices.SortStableFunc(h.Subjects, func(a, b Holder) int {
+		return cmp.Or(cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
+	})
+	return h, nil
+}
+
+// member returns what can be said of every user that a subject names. Of a group's members, that is nothing.
+func member(subject rbacv1.Subject) user.Info {
+	switch subject.Kind {
+	case rbacv1.ServiceAccountKind:
+		return server.Identity{Name: serviceaccount.MakeUsername(subject.Namespace, subject.Name)}.Info()
+	case rbacv1.UserKind:
+		return server.Identity{Name: subject.Name}.Info()
+	}
+	return &user.DefaultInfo{}
+}
+
+// Rules is the answer of can-i --list.
+type Rules struct {
+	input.Header `json:",inline"`
+	Rules        []Rule `json:"rules"`
+}
+
+// Rule is something that a user may do.
+type Rule struct {
+	rbacv1.PolicyRule `json:",inline"`
+	Selectors         `json:",inline"`
+	Through           string `json:"through"`
+}
+
+// List returns what the question's user may do in its namespace.
+func List(cluster *state.Cluster, q Question) *Rules {
+	who, list := q.User.Info(), &Rules{Header: input.Header{APIVersion: input.OwnVersion, Kind: "AccessRules"}, Rules: []Rule{}}
+	for _, held := range cluster.Authorizer().RulesOf(who, q.namespace()) {
+		list.Rules = append(list.Rules, Rule{PolicyRule: held.PolicyRule, Through: held.Through})
+	}
+	for _, g := range cluster.Grants {
+		for _, rule := range g.Spec.Rules {
+			if field, label, ok := rule.Selectors(who); ok && g.AppliesTo(who) && rule.HoldsIn(q.namespace()) {
+				granted := rbacv1.PolicyRule{Verbs: rule.Verbs, APIGroups: rule.APIGroups, Resources: rule.Resources}
+				list.Rules = append(list.Rules, Rule{granted, Selectors{field, label}, "SelectorGrant " + g.Name})
+			}
+		}
+	}
+	return list
+}

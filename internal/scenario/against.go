@@ -1,0 +1,189 @@
+package scenario
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"regexp"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	utiljson "k8s.io/apimachinery/pkg/util/json"
+
+	"github.com/kubeverdict/kubeverdict/internal/input"
+	"github.com/kubeverdict/kubeverdict/internal/objpath"
+	"github.com/kubeverdict/kubeverdict/internal/server"
+	"github.com/kubeverdict/kubeverdict/internal/stable"
+)
+
+// Against is a real cluster to hold our answers against. A test writes to it, and afterwards deletes what it created.
+type Against struct {
+	// Send fails only if the cluster gives no answer.
+	Send func(server.Request) (*server.Response, error)
+	// Settle bounds each wait for the cluster's caches and controllers to catch up.
+	Settle time.Duration
+	// AwaitRemoval waits for the deleted objects to go, for the sake of the next test on the same cluster.
+	AwaitRemoval bool
+}
+
+// twinRun is one test on both clusters.
+type twinRun struct {
+	*Against
+	newMasker func() *stable.Masker
+	created   []server.Target
+	// lost is the first request that got no answer. None is sent after it.
+	lost error
+}
+
+func (r *twinRun) Do(request server.Request) *server.Response {
+	var response *server.Response
+	if r.lost == nil {
+		response, r.lost = r.Send(request)
+	}
+	if r.lost != nil {
+		return server.Refusal(http.StatusServiceUnavailable, "", r.lost.Error())
+	}
+	if response.Code == http.StatusCreated && !request.DryRun && request.Subresource == "" {
+		if created := metadataOf(response.Body); created.UID != "" { // a review has none
+			r.created = append(r.created, server.Target{Kind: request.Kind, Namespace: created.Namespace, Name: created.Name})
+		}
+	}
+	return response
+}
+
+func (r *twinRun) eventually(done func() bool) bool {
+	for deadline := time.Now().Add(r.Settle); !done(); time.Sleep(100 * time.Millisecond) {
+		if r.lost != nil || time.Now().After(deadline) {
+			return false
+		}
+	}
+	return true
+}
+
+// setUp creates the state on the real cluster, and returns it as that cluster
+// stored it, so that ours starts from the same. It goes round again for objects
+// that need a later one, or one that the cluster's caches have not seen yet.
+func (r *twinRun) setUp(items []*input.Item) ([]*input.Item, error) {
+	stored := make([]*input.Item, len(items))
+	var refusal error
+	if i := slices.IndexFunc(items, (*input.Item).IsGrant); i >= 0 {
+		return nil, &input.Fault{Position: items[i].Locate(nil), Message: "a SelectorGrant is no object, and cannot be put on a real cluster"}
+	}
+	if !r.eventually(func() bool {
+		refusal = nil
+		for i, item := range items {
+			if stored[i] == nil {
+				var err error
+				stored[i], err = r.create(item)
+				refusal = errors.Join(refusal, err)
+			}
+		}
+		return refusal == nil
+	}) {
+		return nil, cmp.Or(r.lost, refusal)
+	}
+	return stored, nil
+}
+
+func (r *twinRun) create(item *input.Item) (*input.Item, error) {
+	object := item.Object.DeepCopy()
+	for _, field := range []string{"uid", "resourceVersion", "managedFields"} {
+		unstructured.RemoveNestedField(object.Object, "metadata", field)
+	}
+	request := server.Request{Verb: server.Create, Target: server.TargetOf(object)}
+	request.Body, _ = json.Marshal(object.Object) // it came from JSON
+	response := r.Do(request)
+	if response.Code == http.StatusConflict { // such as the Namespace default
+		request.Verb, request.Force = server.Apply, true
+		response = r.Do(request)
+	}
+	if !response.Allowed() {
+		return nil, &input.Fault{Position: item.Locate(nil), Message: "the real cluster refuses it: " + response.Status.Message}
+	}
+	if status := object.Object["status"]; status != nil && object.GetKind() != "CustomResourceDefinition" {
+		patch, _ := json.Marshal(map[string]any{"status": status})
+		if patched := r.Do(server.Request{Verb: server.Patch, Target: request.Target, Subresource: "status", Body: patch}); patched.Allowed() {
+			response = patched
+		}
+	}
+	stored := *item
+	stored.Object = &unstructured.Unstructured{}
+	return &stored, stored.Object.UnmarshalJSON(response.Body)
+}
+
+func (r *twinRun) cleanUp() error {
+	if r.lost != nil {
+		return nil // already reported
+	}
+	for _, target := range slices.Backward(r.created) {
+		r.Do(server.Request{Verb: server.Delete, Target: target, Body: []byte(`{"gracePeriodSeconds": 0, "propagationPolicy": "Background"}`)})
+	}
+	if r.AwaitRemoval {
+		r.eventually(func() bool {
+			return !slices.ContainsFunc(r.created, func(target server.Target) bool {
+				return r.Do(server.Request{Verb: server.Get, Target: target}).Allowed()
+			})
+		})
+	}
+	return r.lost
+}
+
+// run fails the step for each way in which the two answers differ.
+func (r *twinRun) run(step Step, ours Cluster, masker *stable.Masker) (StepResult, error) {
+	// A real cluster catches up with earlier steps in its own time. Wait until a dry run shows that it has.
+	rehearsal := step
+	rehearsal.Request.DryRun = step.Request.Verb != server.Get
+	want := rehearsal.run(ours, r.newMasker()).Result
+	r.eventually(func() bool { return len(differences(want, rehearsal.run(r, r.newMasker()).Result)) == 0 })
+
+	result := step.run(ours, masker)
+	result.Failures = append(result.Failures, differences(result.Result, step.run(r, r.newMasker()).Result)...)
+	result.Passed = len(result.Failures) == 0
+	return result, r.lost
+}
+
+var (
+	// chosen holds the fields whose values each server picks for itself.
+	chosen = []string{"resourceVersion", "clusterIP", "clusterIPs", "nodePort", "healthCheckNodePort", "token"}
+	uid    = regexp.MustCompile(`[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}`)
+)
+
+func differences(ours, theirs Answer) []string {
+	if ours.Allowed != theirs.Allowed || ours.Code != theirs.Code { // the bodies would only say it again
+		ours.Object, theirs.Object = nil, nil
+	}
+	var found []string
+	for _, change := range objpath.Diff(common(ours), common(theirs)) {
+		found = append(found, fmt.Sprintf("%s differs:\n  ours %s\n  real %s", change.Path, objpath.Show(change.Before), objpath.Show(change.After)))
+	}
+	return found
+}
+
+// common leaves out of an answer what only one of the two servers can say.
+func common(answer Answer) any {
+	answer.DeniedBy, answer.NotEvaluated = nil, nil
+	data, _ := json.Marshal(answer) // it came from JSON
+	var fields any
+	_ = utiljson.Unmarshal(uid.ReplaceAll(data, []byte("UID")), &fields)
+	objpath.Walk(fields, func(path objpath.Path, value any) bool {
+		key := path[len(path)-1].Key
+		if entries, ok := value.([]any); ok && key == "managedFields" {
+			path.Set(fields, slices.DeleteFunc(entries, isControllersStatus))
+			return false
+		}
+		if slices.Contains(chosen, key) {
+			path.Remove(fields)
+		}
+		return true
+	})
+	return fields
+}
+
+// isControllersStatus finds the entries for writes that we make without one, or not at all.
+func isControllersStatus(entry any) bool {
+	fields, _ := entry.(map[string]any)
+	return fields["subresource"] == "status" && (fields["manager"] == "kube-controller-manager" || fields["apiVersion"] == "apiextensions.k8s.io/v1")
+}

@@ -1,0 +1,78 @@
+package scenario
+
+import (
+	"maps"
+	"os"
+	"path/filepath"
+	"reflect"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	"github.com/santhosh-tekuri/jsonschema/v6"
+
+	"github.com/kubeverdict/kubeverdict/internal/server"
+)
+
+func keysOf(t reflect.Type) []string {
+	var keys []string
+	for _, field := range reflect.VisibleFields(t) {
+		if key, _, _ := strings.Cut(field.Tag.Get("json"), ","); key != "" {
+			keys = append(keys, key)
+		}
+	}
+	return slices.Sorted(slices.Values(keys))
+}
+
+func TestSchemaDescribesTheFormat(t *testing.T) {
+	schema, err := jsonschema.NewCompiler().Compile("../../docs/test.schema.json")
+	if err != nil {
+		t.Fatal(err)
+	}
+	ofStep := schema.Properties["steps"].Items.(*jsonschema.Schema).Ref
+	for described, format := range map[*jsonschema.Schema]any{
+		schema: file{}, ofStep: step{}, ofStep.Properties["target"]: target{}, ofStep.Properties["expect"].Ref: Expect{},
+	} {
+		if diff := cmp.Diff(keysOf(reflect.TypeOf(format)), slices.Sorted(maps.Keys(described.Properties))); diff != "" {
+			t.Errorf("%T (-format +schema):\n%s", format, diff)
+		}
+	}
+
+	tests, err := Load([]string{"../../examples", "../../conformance/scenarios"}, nil)
+	if err != nil || len(tests) == 0 {
+		t.Fatalf("%d tests: %v", len(tests), err)
+	}
+	for _, test := range tests {
+		value, _ := test.document.Value()
+		if err := schema.Validate(value); err != nil {
+			t.Errorf("%s: %v", test.File, err)
+		}
+	}
+}
+
+// TestExplainingChangesNoAnswer also uses the recorded cases, where they are beside the checkout.
+func TestExplainingChangesNoAnswer(t *testing.T) {
+	paths := []string{"../../examples", "../../conformance/scenarios"}
+	for _, name := range []string{"api", "public"} {
+		folder := filepath.Join("../../../shared/cases", name)
+		if _, err := os.Stat(folder); err == nil {
+			paths = append(paths, folder)
+		}
+	}
+	tests, err := Load(paths, nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	report, err := Run(tests, Options{Explain: true})
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, test := range report.Tests {
+		for _, step := range test.Steps {
+			if reached := !slices.Contains(step.Result.DeniedBy, string(server.StageDiscovery)); !step.Passed || reached && len(step.Explanation) == 0 {
+				t.Errorf("%s:%d: %v, with %d steps explained", test.File, step.Line, step.Failures, len(step.Explanation))
+			}
+		}
+	}
+}

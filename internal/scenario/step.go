@@ -1,0 +1,110 @@
+package scenario
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	utiljson "k8s.io/apimachinery/pkg/util/json"
+
+	"github.com/kubeverdict/kubeverdict/internal/server"
+	"github.com/kubeverdict/kubeverdict/internal/stable"
+)
+
+// Cluster answers requests: our server, or a real one.
+type Cluster interface {
+	Do(server.Request) *server.Response
+}
+
+// Answer is what the server said.
+type Answer struct {
+	Allowed  bool     `json:"allowed"`
+	Code     int      `json:"code"`
+	Reason   string   `json:"reason"`
+	Message  string   `json:"message"`
+	Warnings []string `json:"warnings"`
+	// DeniedBy holds the stage, then any admission plugin, then each policy that refused.
+	DeniedBy []string `json:"deniedBy,omitempty"`
+	// Object is the response body.
+	Object any `json:"object"`
+	// Unknown says why a real server may answer otherwise. The step then fails.
+	Unknown      string   `json:"unknown,omitempty"`
+	NotEvaluated []string `json:"notEvaluated,omitempty"`
+}
+
+// run makes the step's request and compares the answer.
+func (s Step) run(cluster Cluster, masker *stable.Masker) StepResult {
+	request := s.Request
+	if request.Verb == server.Update {
+		request.Body = withCurrentVersion(cluster, request)
+	}
+	if request.Verb == server.Create && request.Name == "" {
+		masker.Generated(metadataOf(request.Body).GenerateName)
+	}
+	response := ask(cluster, request)
+	result := StepResult{Name: s.Name, Line: s.Line, Result: answerOf(response, masker), Explanation: response.Trace.Steps, outcomes: response.Trace.Outcomes}
+	for i := range result.Explanation {
+		result.Explanation[i].Rewrite(masker.Mask)
+	}
+	result.Failures = s.Expect.compare(result.Result)
+	result.Passed = len(result.Failures) == 0
+	return result
+}
+
+func metadataOf(body []byte) metav1.ObjectMeta {
+	var object metav1.PartialObjectMetadata
+	_ = utiljson.Unmarshal(body, &object) // the server reports a body that is not an object
+	return object.ObjectMeta
+}
+
+// withCurrentVersion gives an update that has no resourceVersion the stored one.
+func withCurrentVersion(cluster Cluster, request server.Request) []byte {
+	var object unstructured.Unstructured
+	if utiljson.Unmarshal(request.Body, &object.Object) != nil || object.GetResourceVersion() != "" {
+		return request.Body
+	}
+	current := cluster.Do(server.Request{Verb: server.Get, Target: request.Target})
+	if !current.Allowed() {
+		return request.Body
+	}
+	object.SetResourceVersion(metadataOf(current.Body).ResourceVersion)
+	body, err := json.Marshal(object.Object)
+	if err != nil {
+		return request.Body
+	}
+	return body
+}
+
+func answerOf(response *server.Response, masker *stable.Masker) Answer {
+	answer := Answer{Allowed: response.Allowed(), Code: response.Code, Warnings: []string{}, DeniedBy: response.DeniedBy(), Unknown: response.Unknown}
+	if err := utiljson.Unmarshal([]byte(masker.Mask(string(response.Body))), &answer.Object); err != nil {
+		answer.Object = string(response.Body)
+	}
+	sortManagedFields(answer.Object)
+	if response.Status != nil {
+		answer.Reason, answer.Message = string(response.Status.Reason), masker.Mask(response.Status.Message)
+	}
+	for _, warning := range response.Warnings {
+		answer.Warnings = append(answer.Warnings, masker.Mask(warning))
+	}
+	slices.Sort(answer.Warnings)
+	for _, webhook := range response.Trace.Webhooks {
+		answer.NotEvaluated = append(answer.NotEvaluated, webhook.String())
+	}
+	return answer
+}
+
+// sortManagedFields orders the entries by manager, where the server orders them by the second of their last write.
+func sortManagedFields(object any) {
+	fields, _ := object.(map[string]any)
+	value, _, _ := unstructured.NestedFieldNoCopy(fields, "metadata", "managedFields")
+	entries, _ := value.([]any)
+	identity := func(entry any) string {
+		fields, _ := entry.(map[string]any)
+		return fmt.Sprintln(fields["operation"], fields["manager"], fields["apiVersion"], fields["subresource"])
+	}
+	slices.SortFunc(entries, func(a, b any) int { return cmp.Compare(identity(a), identity(b)) })
+}

@@ -1,0 +1,99 @@
+package authz
+
+import (
+	"context"
+	"fmt"
+
+	rbacv1 "k8s.io/api/rbac/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/apiserver/pkg/authentication/user"
+	"k8s.io/apiserver/pkg/authorization/authorizer"
+	"k8s.io/kubernetes/plugin/pkg/auth/authorizer/rbac"
+	"k8s.io/kubernetes/plugin/pkg/auth/authorizer/rbac/bootstrappolicy"
+)
+
+// Holder is a subject that has some access, and what gives it.
+type Holder struct {
+	rbacv1.Subject
+	Through string
+}
+
+// Holders returns who may make a request by system:masters, the Node authorizer or RBAC. The request's user is ignored.
+func (c *Chain) Holders(a authorizer.AttributesRecord) []Holder {
+	ctx := context.Background()
+	holders := []Holder{{rbacv1.Subject{Kind: rbacv1.GroupKind, Name: user.SystemPrivilegedGroup}, "the API server itself"}}
+	add := func(kind, name, namespace string, role rbacv1.RoleRef, subjects []rbacv1.Subject) {
+		if rules, _ := c.resolver.GetRoleReferenceRules(ctx, role, namespace); !rbac.RulesAllow(a, rules...) { // a missing role grants nothing
+			return
+		}
+		for _, subject := range subjects {
+			if subject.Kind == rbacv1.ServiceAccountKind && subject.Namespace == "" {
+				subject.Namespace = namespace
+			}
+			holders = append(holders, Holder{subject, fmt.Sprintf("%s %s, of %s %s", kind, name, role.Kind, role.Name)})
+		}
+	}
+	// Listers over the store have no errors.
+	clusterBindings, _ := c.informers.Rbac().V1().ClusterRoleBindings().Lister().List(labels.Everything())
+	for _, binding := range clusterBindings {
+		add("ClusterRoleBinding", binding.Name, "", binding.RoleRef, binding.Subjects)
+	}
+	if a.Namespace != "" {
+		bindings, _ := c.informers.Rbac().V1().RoleBindings().Lister().RoleBindings(a.Namespace).List(labels.Everything())
+		for _, binding := range bindings {
+			add("RoleBinding", a.Namespace+"/"+binding.Name, a.Namespace, binding.RoleRef, binding.Subjects)
+		}
+	}
+
+	mayAs := func(node string) bool {
+		a.User = &user.DefaultInfo{Name: "system:node:" + node, Groups: []string{user.NodesGroup}}
+		decision, _, _ := c.nodes.Authorize(ctx, a) // an error is no permission
+		return decision == authorizer.DecisionAllow
+	}
+	if stranger := "-"; mayAs(stranger) { // no node has this name
+		return append(holders, Holder{rbacv1.Subject{Kind: rbacv1.GroupKind, Name: user.NodesGroup}, "Node authorizer: " + c.relationship(stranger, a)})
+	}
+	for _, node := range c.nodeNames() {
+		if mayAs(node) {
+			holders = append(holders, Holder{rbacv1.Subject{Kind: rbacv1.UserKind, Name: a.User.GetName()}, "Node authorizer: " + c.relationship(node, a)})
+		}
+	}
+	return holders
+}
+
+func (c *Chain) nodeNames() []string {
+	names := sets.New[string]()
+	nodes, _ := c.informers.Core().V1().Nodes().Lister().List(labels.Everything())
+	for _, node := range nodes {
+		names.Insert(node.Name)
+	}
+	pods, _ := c.informers.Core().V1().Pods().Lister().List(labels.Everything())
+	for _, pod := range pods {
+		names.Insert(pod.Spec.NodeName)
+	}
+	return sets.List(names.Delete(""))
+}
+
+// HeldRule is an RBAC rule that a user has, and the binding that gives it.
+type HeldRule struct {
+	rbacv1.PolicyRule
+	Through string
+}
+
+// RulesOf returns a user's RBAC rules in a namespace, or for "" those that hold everywhere.
+func (c *Chain) RulesOf(who user.Info, namespace string) []HeldRule {
+	var held []HeldRule
+	c.resolver.VisitRulesFor(context.Background(), who, namespace, func(source fmt.Stringer, rule *rbacv1.PolicyRule, _ error) bool {
+		if rule != nil {
+			held = append(held, HeldRule{*rule, source.String()})
+		}
+		return true
+	})
+	if _, isNode := identifier.NodeIdentity(who); isNode {
+		for _, rule := range bootstrappolicy.NodeRules() {
+			held = append(held, HeldRule{rule, "Node authorizer, for the objects related to the node"})
+		}
+	}
+	return held
+}
