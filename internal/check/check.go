@@ -3,6 +3,7 @@ package check
 import (
 	"slices"
 
+	"github.com/kubeverdict/kubeverdict/internal/controller"
 	"github.com/kubeverdict/kubeverdict/internal/input"
 	"github.com/kubeverdict/kubeverdict/internal/repo"
 	"github.com/kubeverdict/kubeverdict/internal/server"
@@ -14,7 +15,8 @@ import (
 type Options struct {
 	Cluster server.Options
 	// State holds the objects that exist already.
-	State []*input.Item
+	State       []*input.Item
+	Controllers controller.Settings
 
 	User           server.Identity
 	Namespace      string
@@ -72,7 +74,9 @@ func (c *Checker) Run(current, base *repo.Repository) *Report {
 		Results: []Result{}, Effects: []Effect{}, Findings: []Finding{}, Skipped: append([]input.Skipped{}, current.Skipped...),
 	}
 	units, entries := c.plan(current, base, report)
-	c.applyUnits(units, newLibrary(current, base), len(entries))
+	library := newLibrary(current, base)
+	c.defineKnownKinds(units, library)
+	c.applyUnits(units, library, len(entries))
 
 	others := slices.Clone(c.State)
 	for _, u := range units {
@@ -109,6 +113,7 @@ type entry struct {
 
 	result   Result
 	findings []Finding
+	effects  []Effect
 	// stored is the server's answer, where it is needed later.
 	stored []byte
 }

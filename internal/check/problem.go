@@ -15,6 +15,13 @@ const (
 	rulePodsUnknown     = "pods-unknown"
 	ruleDroppedField    = "dropped-field"
 	ruleIntegerOverflow = "integer-overflow"
+
+	ruleMatchesEverything = "rule-matches-everything"
+	ruleConflictingLabels = "conflicting-labels"
+	ruleError             = "rule-error"
+	ruleOutputDropped     = "rule-output-dropped"
+	ruleLoosened          = "pod-security-loosened"
+	ruleTightened         = "pod-security-tightened"
 )
 
 // Rules describes each rule in a sentence.
@@ -29,6 +36,13 @@ var Rules = map[string]string{
 	"duplicate-key":     "A key is written twice, and the first value is lost.",
 	"boolean-key":       "A key such as `on` or `y` is read as a boolean.",
 	"lost-document":     "Text after `...` is never read.",
+
+	ruleMatchesEverything: "A node feature rule has no predicates, and applies to every node.",
+	ruleConflictingLabels: "Labels that exclude each other would be on one node, or in one cluster.",
+	ruleError:             "Node Feature Discovery would discard a rule, or could not write its output.",
+	ruleOutputDropped:     "Node Feature Discovery would drop a label, annotation, taint or resource.",
+	ruleLoosened:          "A namespace would enforce a looser Pod Security level.",
+	ruleTightened:         "A namespace would enforce a level that refuses the Pods of an existing workload.",
 }
 
 // Problem is one thing that needs attention: a cause of a denial, an unknown verdict, a warning or a finding.
@@ -79,13 +93,14 @@ func (r *Report) add(e *entry, severities map[string]Severity) {
 			note(Problem{Rule: RuleServerWarning, Severity: cmp.Or(severities[RuleServerWarning], Warning), Place: start, Message: warning})
 		}
 	}
+	slices.SortStableFunc(e.findings, func(a, b Finding) int { return cmp.Or(cmp.Compare(a.File, b.File), cmp.Compare(a.Line, b.Line)) })
 	for _, finding := range e.findings {
 		if finding.Severity = cmp.Or(severities[finding.Rule], finding.Severity); finding.Severity != Off {
 			r.Findings = append(r.Findings, finding)
 			note(Problem{Rule: finding.Rule, Severity: finding.Severity, Place: finding.Place, Message: finding.Message})
 		}
 	}
-	r.Results = append(r.Results, result)
+	r.Results, r.Effects = append(r.Results, result), append(r.Effects, e.effects...)
 }
 
 // Suppress moves to Suppressed each problem for which why gives a reason.

@@ -94,6 +94,13 @@ type Effect struct {
 	Controller string            `json:"controller"`
 	Set        map[string]string `json:"set"`
 	Removed    []string          `json:"removed"`
+	// Taints and RemovedTaints are written as key=value:Effect.
+	Taints        []string `json:"taints,omitempty"`
+	RemovedTaints []string `json:"removedTaints,omitempty"`
+	// If is set for an effect that our client would not cause, and says which would.
+	If string `json:"if,omitempty"`
+	// Source names the kustomization or chart that causes it.
+	Source string `json:"source,omitempty"`
 }
 
 // Severity is how much a finding matters.

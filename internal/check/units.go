@@ -129,7 +129,11 @@ type applier struct {
 }
 
 func (a *applier) apply(entries []*entry) {
-	for _, phase := range a.phases(entries) {
+	runLabelControllers := a.watchLabels(entries)
+	for at, phase := range a.phases(entries) {
+		if at == int(phaseWorkloads) {
+			runLabelControllers()
+		}
 		a.unservedKinds = map[schema.GroupVersionKind]server.Unserved{}
 		for _, e := range phase {
 			a.address(e)

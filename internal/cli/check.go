@@ -116,7 +116,7 @@ func (c *checkCommand) check(cmd *cobra.Command, setup *offlineSetup) (*check.Re
 	defer progress.clear()
 
 	options := &c.options
-	options.Cluster, options.State = setup.cluster, setup.state
+	options.Cluster, options.State, options.Controllers = setup.cluster, setup.state, setup.config.Settings
 	options.Skip, options.Severities = setup.config.SkipObject, setup.config.Severities()
 	options.KeepStored, options.Progress = c.output.name == "yaml", progress.of("objects judged")
 	if c.explain {

@@ -18,6 +18,8 @@ import (
 
 const explainUsage = "show each request's way through the server"
 
+var errNoPath = errors.New("give at least one PATH: a file, a folder, or - for standard input")
+
 // offlineFlags are those that every offline command has.
 type offlineFlags struct {
 	filenames []string
@@ -48,11 +50,19 @@ func (f *offlineFlags) load(cmd *cobra.Command, args []string) (*offlineSetup, e
 	paths := slices.Concat(args, f.filenames)
 	switch {
 	case len(paths) == 0:
-		return nil, errors.New("give at least one PATH: a file, a folder, or - for standard input")
+		return nil, errNoPath
 	case slices.Contains(paths, input.Stdin) && slices.Contains(f.state, input.Stdin):
 		return nil, errors.New("standard input cannot be both a PATH and --cluster-state")
 	}
 	return f.loadCluster(cmd, paths...)
+}
+
+// loadAsState is load for a command that judges nothing: its paths are state too.
+func (f *offlineFlags) loadAsState(cmd *cobra.Command, args []string) (*offlineSetup, error) {
+	if f.state = slices.Concat(f.state, args, f.filenames); len(f.state) == 0 {
+		return nil, errNoPath
+	}
+	return f.loadCluster(cmd, slices.Concat(args, f.filenames, f.state)...)
 }
 
 // loadCluster looks for the configuration from the first path.

@@ -92,7 +92,7 @@ func (c *testCommand) run(cmd *cobra.Command, args []string) error {
 }
 
 func (c *testCommand) options(cmd *cobra.Command, setup *offlineSetup) (options scenario.Options, err error) {
-	options = scenario.Options{Cluster: setup.cluster, State: setup.state, Explain: c.explain}
+	options = scenario.Options{Cluster: setup.cluster, State: setup.state, Controllers: setup.config.Settings, Explain: c.explain}
 	switch {
 	case !(c.minCoverage >= 0 && c.minCoverage <= 100):
 		return options, errors.New("--min-coverage is a percentage, from 0 to 100")

@@ -12,6 +12,8 @@ import (
 	podsecurityv1 "k8s.io/pod-security-admission/admission/api/v1"
 
 	"github.com/kubeverdict/kubeverdict/internal/check"
+	"github.com/kubeverdict/kubeverdict/internal/controller"
+	"github.com/kubeverdict/kubeverdict/internal/controller/labelsync"
 	"github.com/kubeverdict/kubeverdict/internal/input"
 	"github.com/kubeverdict/kubeverdict/internal/objpath"
 	"github.com/kubeverdict/kubeverdict/internal/server"
@@ -33,6 +35,8 @@ type Config struct {
 	} `json:"admission"`
 	FeatureGates map[string]bool                         `json:"featureGates"`
 	PodSecurity  *podsecurityv1.PodSecurityConfiguration `json:"podSecurity"`
+
+	controller.Settings `json:",inline"`
 
 	Vars     map[string]string   `json:"vars"`
 	Skip     []Match             `json:"skip"`
@@ -120,6 +124,9 @@ func (c *Config) validate(own *input.Own) error {
 		case severity != check.Error && severity != check.Warning && severity != check.Off:
 			return own.ErrorAt(at, "a severity is error, warning or off")
 		}
+	}
+	if mode := c.PodSecuritySync; mode != "" && mode != labelsync.Enforcing && mode != labelsync.Advising {
+		return own.ErrorAt(objpath.Of("podSecuritySync"), "the mode is enforcing or advising")
 	}
 	for i, match := range c.Skip {
 		if match == (Match{}) {

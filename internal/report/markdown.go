@@ -13,6 +13,12 @@ import (
 func Markdown(w io.Writer, report *check.Report) error {
 	out := bufio.NewWriter(w)
 	fmt.Fprintf(out, "**kubeverdict**: %s\n", markdownText(summary(report)))
+	for i, sentence := range effects(report) {
+		if i == 0 {
+			out.WriteString("\n")
+		}
+		fmt.Fprintf(out, "- %s\n", markdownText(sentence))
+	}
 	problems := worthListing(report)
 	if len(problems) > 0 {
 		out.WriteString("\n| | Where | What | Why |\n|---|---|---|---|\n")

@@ -40,6 +40,12 @@ func (t Text) Write(w io.Writer, report *check.Report) error {
 	if len(problems) > 0 {
 		out.WriteString("\n")
 	}
+	if sentences := effects(report); len(sentences) > 0 {
+		for _, sentence := range sentences {
+			out.WriteString("effect: " + oneLine(sentence) + "\n")
+		}
+		out.WriteString("\n")
+	}
 	out.WriteString(oneLine(summary(report)) + "\n")
 	return out.Flush()
 }

@@ -8,12 +8,14 @@ import (
 	"io"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/kubeverdict/kubeverdict/internal/controller"
 	"github.com/kubeverdict/kubeverdict/internal/input"
 	"github.com/kubeverdict/kubeverdict/internal/objpath"
 	"github.com/kubeverdict/kubeverdict/internal/server"
@@ -26,7 +28,8 @@ type Test struct {
 	Cluster     []*input.Item
 	Steps       []Step
 
-	document *input.Document
+	controllers []string
+	document    *input.Document
 	// texts is everything that the test was read from.
 	texts [][]byte
 }
@@ -104,13 +107,15 @@ func (l *loader) load() (*Test, error) {
 	if err := l.Decode("Test", &written); err != nil {
 		return nil, err
 	}
-	switch {
-	case len(written.Controllers) > 0:
-		return nil, l.ErrorAt(objpath.Of("controllers"), "this release runs no label controllers")
-	case len(written.Steps) == 0:
+	for i, name := range written.Controllers {
+		if !slices.Contains(controller.Names, name) {
+			return nil, l.ErrorAt(objpath.Of("controllers").Index(i), "the controllers are %s", strings.Join(controller.Names, " and "))
+		}
+	}
+	if len(written.Steps) == 0 {
 		return nil, l.ErrorAt(objpath.Of("steps"), "the test has no steps")
 	}
-	l.test = Test{File: l.File, Description: written.Description, document: l.Document, texts: [][]byte{l.Text}}
+	l.test = Test{File: l.File, Description: written.Description, controllers: written.Controllers, document: l.Document, texts: [][]byte{l.Text}}
 	for i := range written.Cluster {
 		if err := l.addState(objpath.Of("cluster").Index(i)); err != nil {
 			return nil, err

@@ -2,9 +2,11 @@ package scenario
 
 import (
 	"errors"
+	"fmt"
 	"regexp"
 	"slices"
 
+	"github.com/kubeverdict/kubeverdict/internal/controller"
 	"github.com/kubeverdict/kubeverdict/internal/input"
 	"github.com/kubeverdict/kubeverdict/internal/parallel"
 	"github.com/kubeverdict/kubeverdict/internal/server"
@@ -57,7 +59,8 @@ type StepResult struct {
 type Options struct {
 	Cluster server.Options
 	// State exists in every test's cluster.
-	State []*input.Item
+	State       []*input.Item
+	Controllers controller.Settings
 	// Only, if set, picks steps by their name or their test's file or description.
 	// The steps before a picked one still run, since it may need their writes.
 	Only    *regexp.Regexp
@@ -122,6 +125,9 @@ func (t *Test) run(options Options) (result TestResult, err error) {
 
 	var twin *twinRun
 	if options.Against != nil {
+		if len(t.controllers) > 0 {
+			return result, fmt.Errorf("%s: a test with `controllers` cannot run against a real cluster", t.File)
+		}
 		twin = &twinRun{Against: options.Against, newMasker: newMasker}
 		defer func() { err = errors.Join(err, twin.cleanUp()) }()
 		if items, err = twin.setUp(items); err != nil {
@@ -133,8 +139,12 @@ func (t *Test) run(options Options) (result TestResult, err error) {
 		return result, err
 	}
 
+	t.defineKinds(cluster.Server)
 	masker := newMasker()
 	for i := range options.lastPicked(t) + 1 {
+		if err := controller.Settle(cluster.Server, options.Controllers, t.controllers...); err != nil {
+			return result, fmt.Errorf("%s: %w", t.File, err)
+		}
 		step := t.Steps[i]
 		if step.Request.Trace = trace.Coverage; options.Explain {
 			step.Request.Trace = trace.Explanation
@@ -152,4 +162,17 @@ func (t *Test) run(options Options) (result TestResult, err error) {
 	}
 	result.stored = cluster.Policies()
 	return result, nil
+}
+
+// defineKinds serves what the test's controllers read, unless a step brings the CRD.
+func (t *Test) defineKinds(cluster *server.Server) {
+	for _, name := range t.controllers {
+		for _, kind := range controller.Kinds(name) {
+			if !slices.ContainsFunc(t.Steps, func(step Step) bool {
+				return step.Request.Kind.Kind == "CustomResourceDefinition" && step.item != nil && step.item.Object.GetName() == controller.DefinitionName(kind)
+			}) {
+				controller.Define(cluster, kind)
+			}
+		}
+	}
 }

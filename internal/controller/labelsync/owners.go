@@ -1,0 +1,76 @@
+package labelsync
+
+import (
+	"bytes"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
+)
+
+// The field managers of the syncer: today's, and that of its earlier releases.
+const (
+	Manager           = "pod-security-admission-label-synchronization-controller"
+	HistoricalManager = "cluster-policy-controller"
+)
+
+// owner is one entry of managedFields. To server-side apply, a manager's updates and its applies are different owners.
+type owner struct {
+	manager string
+	applied bool
+}
+
+var syncer = owner{Manager, true}
+
+type owners []owner
+
+func (o owners) has(manager string) bool {
+	return slices.ContainsFunc(o, func(one owner) bool { return one.manager == manager })
+}
+
+func (o owners) hasUser() bool {
+	return slices.ContainsFunc(o, func(one owner) bool { return one.manager != Manager && one.manager != HistoricalManager })
+}
+
+// rival returns a manager that an apply by the syncer would conflict with, or "".
+func (o owners) rival() string {
+	if i := slices.IndexFunc(o, func(one owner) bool { return one != syncer }); i >= 0 {
+		return o[i].manager
+	}
+	return ""
+}
+
+// ownersOf returns the owners of the six labels and of the annotation, by key.
+// With no managedFields at all, a user owns whatever is there.
+func ownersOf(namespace *corev1.Namespace) map[string]owners {
+	byKey := map[string]owners{}
+	note := func(one owner, owns func(section, key string) bool) {
+		for _, key := range allLabels {
+			if owns("labels", key) {
+				byKey[key] = append(byKey[key], one)
+			}
+		}
+		if owns("annotations", LevelAnnotation) {
+			byKey[LevelAnnotation] = append(byKey[LevelAnnotation], one)
+		}
+	}
+	if len(namespace.ManagedFields) == 0 {
+		note(owner{manager: "a user"}, func(section, key string) bool {
+			if section == "labels" {
+				return metav1.HasLabel(namespace.ObjectMeta, key)
+			}
+			return metav1.HasAnnotation(namespace.ObjectMeta, key)
+		})
+	}
+	for _, entry := range namespace.ManagedFields {
+		var fields fieldpath.Set
+		if entry.FieldsV1 == nil || fields.FromJSON(bytes.NewReader(entry.FieldsV1.GetRawBytes())) != nil {
+			continue // it owns nothing that we can tell
+		}
+		note(owner{entry.Manager, entry.Operation == metav1.ManagedFieldsOperationApply}, func(section, key string) bool {
+			return fields.Has(fieldpath.MakePathOrDie("metadata", section, key))
+		})
+	}
+	return byKey
+}

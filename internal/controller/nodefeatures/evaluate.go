@@ -1,0 +1,129 @@
+package nodefeatures
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"sync/atomic"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	nfd "sigs.k8s.io/node-feature-discovery/api/nfd/v1alpha1"
+)
+
+// nodeTimeLimit bounds the rules on one Node, since a template can loop for as long as it likes.
+const nodeTimeLimit = 4 * time.Second
+
+// Entry is one label, annotation or extended resource.
+type Entry struct {
+	Value string
+	// Rule is nil for a label that a NodeFeature asks for.
+	Rule    *Rule
+	Feature *nfd.NodeFeature
+	Because string
+
+	// written is the key before any prefix.
+	written string
+}
+
+// Taint is a taint with the rule that sets it.
+type Taint struct {
+	corev1.Taint
+	Rule *Rule
+}
+
+// Outcome is what NFD makes of one Node.
+type Outcome struct {
+	Labels, Annotations, ExtendedResources map[string]Entry
+	Taints                                 []Taint
+	Problems                               []*Problem
+	// WhyNot has a reason for each rule that could have set the label that was asked about, and did not.
+	WhyNot []string
+	// Node is the Node afterwards.
+	Node *corev1.Node
+}
+
+// Stuck is the error for a rule that runs past the time limit.
+type Stuck struct{ Rule *Rule }
+
+func (s *Stuck) Error() string {
+	return fmt.Sprintf("%s does not finish within %s, which is the limit for one node", s.Rule, nodeTimeLimit)
+}
+
+// Predict runs every rule for a Node. The error is a *Stuck, whose goroutine is left to run.
+func (m *Master) Predict(node *corev1.Node) (*Outcome, error) {
+	run := &nodeRun{Master: m, digests: map[string][sha256.Size]byte{}}
+	run.Labels, run.Annotations, run.ExtendedResources = map[string]Entry{}, map[string]Entry{}, map[string]Entry{}
+	for _, object := range m.features[node.Name] {
+		object.Spec.Features.MergeInto(&run.merged)
+		m.collect(run.Labels, object.Spec.Labels, Entry{Feature: object, Because: "NodeFeature " + object.Namespace + "/" + object.Name + " asks for it"})
+	}
+
+	var current atomic.Pointer[Rule]
+	ended := make(chan any, 1)
+	go func() {
+		defer func() { ended <- recover() }()
+		for _, rule := range m.rules {
+			current.Store(rule)
+			run.apply(rule)
+		}
+	}()
+	select {
+	case failure := <-ended:
+		if failure != nil {
+			panic(failure)
+		}
+	case <-time.After(nodeTimeLimit):
+		return nil, &Stuck{current.Load()}
+	}
+	run.filter()
+	run.write(node)
+	return &run.Outcome, nil
+}
+
+type nodeRun struct {
+	*Master
+	Outcome
+	merged nfd.Features
+	// digests identify the Node's features, by name.
+	digests map[string][sha256.Size]byte
+}
+
+// collect adds entries under their published keys. Of two spellings of one key, the prefixed one wins.
+func (m *Master) collect(into map[string]Entry, values map[string]string, source Entry) {
+	for written, value := range values {
+		key := m.settings.Key(written)
+		if _, spelledOut := values[key]; key == written || !spelledOut {
+			source.Value, source.written = value, written
+			into[key] = source
+		}
+	}
+}
+
+const backReferences = nfd.RuleBackrefDomain + "." + nfd.RuleBackrefFeature
+
+func (run *nodeRun) apply(rule *Rule) {
+	output := run.verdictOf(rule)
+	if output.whyNot != "" {
+		run.WhyNot = append(run.WhyNot, output.whyNot)
+	}
+	if output.fault != nil {
+		run.Problems = append(run.Problems, output.fault)
+		return
+	}
+	source := Entry{Rule: rule, Because: output.because}
+	run.collect(run.Labels, output.Labels, source)
+	run.collect(run.Annotations, output.Annotations, source)
+	run.collect(run.ExtendedResources, output.ExtendedResources, source)
+	for _, taint := range output.Taints {
+		run.Taints = append(run.Taints, Taint{taint, rule})
+	}
+
+	// NFD keeps the first map that it is given, and the output may be shared.
+	if run.merged.Attributes[backReferences].Elements == nil {
+		delete(run.merged.Attributes, backReferences)
+	}
+	for _, values := range []map[string]string{{}, output.Labels, output.Vars} {
+		run.merged.InsertAttributeFeatures(nfd.RuleBackrefDomain, nfd.RuleBackrefFeature, values)
+	}
+	delete(run.digests, backReferences)
+}

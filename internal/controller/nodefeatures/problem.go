@@ -1,0 +1,112 @@
+package nodefeatures
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	nfd "sigs.k8s.io/node-feature-discovery/api/nfd/v1alpha1"
+	"sigs.k8s.io/node-feature-discovery/pkg/apis/nfd/validate"
+
+	"github.com/kubeverdict/kubeverdict/internal/objpath"
+)
+
+// Harm is how much of NFD's output a problem costs.
+type Harm int
+
+// The harms.
+const (
+	// Dropped is one entry.
+	Dropped Harm = iota
+	// Discarded is all of one rule's.
+	Discarded
+	// Refused is a whole write to the Node.
+	Refused
+)
+
+// Problem is output that is asked for and does not reach the Node.
+type Problem struct {
+	Harm Harm
+	// Path lies in Rule's object or, if that is nil, in Feature.
+	Rule    *Rule
+	Feature *nfd.NodeFeature
+	Path    objpath.Path
+	Message string
+}
+
+func (r *Rule) discarded(at objpath.Path, err error) *Problem {
+	return &Problem{Harm: Discarded, Rule: r, Path: at, Message: fmt.Sprintf("NFD discards %s: %v", r, err)}
+}
+
+func (r *Rule) discardedFor(e expression, err error) *Problem {
+	return r.discarded(e.path, fmt.Errorf("%s: %w", e.text, err))
+}
+
+func (r *Rule) droppedTaint(key string, err error) *Problem {
+	return &Problem{Harm: Dropped, Rule: r, Path: r.taintPath(key), Message: fmt.Sprintf("NFD drops the taint %s: %v", key, err)}
+}
+
+func (r *Rule) taintPath(key string) objpath.Path {
+	for i, taint := range r.Taints {
+		if taint.Key == key {
+			return r.Path.Key("taints").Index(i)
+		}
+	}
+	return r.Path
+}
+
+func (r *Rule) templatePath() objpath.Path {
+	switch {
+	case r.VarsTemplate == "":
+		return r.Path.Key("labelsTemplate")
+	case r.LabelsTemplate == "":
+		return r.Path.Key("varsTemplate")
+	}
+	return r.Path
+}
+
+// MatchesEverything reports whether the rule has no predicate that can fail.
+func (r *Rule) MatchesEverything() bool {
+	return len(r.MatchFeatures) == 0 && (len(r.MatchAny) == 0 || slices.ContainsFunc(r.MatchAny, func(alternative nfd.MatchAnyElem) bool {
+		return len(alternative.MatchFeatures) == 0
+	}))
+}
+
+// Lint returns the problems that a rule has on any Node that it reaches them on.
+func (s Settings) Lint(r *Rule) []*Problem {
+	var problems []*Problem
+	for _, e := range r.expressions() {
+		if err := e.malformed(); err != nil {
+			problems = append(problems, r.discardedFor(e, err))
+		}
+	}
+	if len(r.MatchAny)+len(r.MatchFeatures) > 0 { // else templates are not even parsed
+		for _, template := range [][2]string{{"labelsTemplate", r.LabelsTemplate}, {"varsTemplate", r.VarsTemplate}} {
+			for _, err := range validate.Template(template[1]) {
+				problems = append(problems, r.discarded(r.Path.Key(template[0]), err))
+			}
+		}
+	}
+
+	lint := func(kind outputKind, values map[string]string) {
+		for _, written := range slices.Sorted(maps.Keys(values)) {
+			value := values[written]
+			if kind.dynamic && strings.HasPrefix(value, "@") {
+				value = "1" // good for every kind
+			}
+			if err := kind.check(s, s.Key(written), value); err != nil {
+				problems = append(problems, dropped(kind, s.Key(written), Entry{Rule: r, written: written}, err))
+			}
+		}
+	}
+	lint(labelOutput, r.Labels)
+	lint(annotationOutput, r.Annotations)
+	lint(resourceOutput, r.ExtendedResources)
+	for _, taint := range r.Taints {
+		if err := validate.Taint(&taint); err != nil && s.taintsEnabled() {
+			problems = append(problems, r.droppedTaint(taint.Key, err))
+		}
+	}
+	return problems
+}

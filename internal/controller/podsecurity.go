@@ -1,0 +1,88 @@
+package controller
+
+import (
+	"cmp"
+	"slices"
+	"sync"
+
+	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/pod-security-admission/admission"
+	psa "k8s.io/pod-security-admission/api"
+	"k8s.io/pod-security-admission/policy"
+
+	"github.com/kubeverdict/kubeverdict/internal/server"
+	"github.com/kubeverdict/kubeverdict/internal/server/release"
+	"github.com/kubeverdict/kubeverdict/internal/server/workload"
+)
+
+var workloadKinds = []schema.GroupVersionKind{
+	batchv1.SchemeGroupVersion.WithKind("CronJob"),
+	appsv1.SchemeGroupVersion.WithKind("DaemonSet"),
+	appsv1.SchemeGroupVersion.WithKind("Deployment"),
+	batchv1.SchemeGroupVersion.WithKind("Job"),
+	corev1.SchemeGroupVersion.WithKind("Pod"),
+	appsv1.SchemeGroupVersion.WithKind("ReplicaSet"),
+	corev1.SchemeGroupVersion.WithKind("ReplicationController"),
+	appsv1.SchemeGroupVersion.WithKind("StatefulSet"),
+}
+
+// Workload is a stored Pod, or something that makes them.
+type Workload struct {
+	server.Target
+	metadata *metav1.ObjectMeta
+	spec     *corev1.PodSpec
+}
+
+// Workloads returns them by namespace. It leaves out one whose controller is there to speak for it.
+func Workloads(cluster *server.Server) map[string][]Workload {
+	byNamespace := map[string][]Workload{}
+	for _, kind := range workloadKinds {
+		for _, object := range server.All[workload.Object](cluster, kind) {
+			target := server.Target{Kind: kind, Namespace: object.GetNamespace(), Name: object.GetName()}
+			if owner := metav1.GetControllerOf(object); owner != nil {
+				ownerKind := schema.FromAPIVersionAndKind(owner.APIVersion, owner.Kind)
+				if slices.Contains(workloadKinds, ownerKind) && cluster.Has(server.Target{Kind: ownerKind, Namespace: target.Namespace, Name: owner.Name}) {
+					continue
+				}
+			}
+			if metadata, spec, err := (admission.DefaultPodSpecExtractor{}).ExtractPodSpec(object); err == nil && spec != nil {
+				byNamespace[target.Namespace] = append(byNamespace[target.Namespace], Workload{target, metadata, spec})
+			}
+		}
+	}
+	return byNamespace
+}
+
+var evaluator = sync.OnceValue(func() policy.Evaluator {
+	checks, err := policy.NewEvaluator(policy.DefaultChecks(), new(psa.MajorMinorVersion(1, int(release.Minor()))))
+	if err != nil {
+		panic(err) // upstream's own checks
+	}
+	return checks
+})
+
+// Violations says what Pod Security admission holds against the workload's Pods at a level, or "".
+func (w Workload) Violations(level psa.LevelVersion) string {
+	result := policy.AggregateCheckResults(evaluator().EvaluatePod(level, w.metadata, w.spec))
+	return result.ForbiddenDetail()
+}
+
+// Enforced returns the level that admission enforces in a namespace with these labels.
+func Enforced(options server.Options, namespace string, labels map[string]string) psa.LevelVersion {
+	open := psa.LevelVersion{Level: psa.LevelPrivileged, Version: psa.LatestVersion()}
+	defaults := psa.Policy{Enforce: open, Audit: open, Warn: open}
+	if configured := options.Admission.PodSecurity; configured != nil {
+		if slices.Contains(configured.Exemptions.Namespaces, namespace) {
+			return open
+		}
+		// The server has refused to start if these do not parse.
+		defaults.Enforce.Level, _ = psa.ParseLevel(cmp.Or(configured.Defaults.Enforce, string(open.Level)))
+		defaults.Enforce.Version, _ = psa.ParseVersion(cmp.Or(configured.Defaults.EnforceVersion, psa.VersionLatest))
+	}
+	levels, _ := psa.PolicyToEvaluate(labels, defaults) // a bad label counts as restricted, as in admission
+	return levels.Enforce
+}

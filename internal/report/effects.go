@@ -1,0 +1,53 @@
+package report
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/kubeverdict/kubeverdict/internal/check"
+)
+
+// effects puts them in sentences, one for each change, however many objects it reaches.
+func effects(report *check.Report) []string {
+	type change struct{ kind, verb, what, condition, source string }
+	var changes []change
+	names := map[change][]string{}
+	for _, effect := range report.Effects {
+		note := func(verb, what string) {
+			c := change{effect.Kind, verb, what, effect.If, effect.Source}
+			if names[c] == nil {
+				changes = append(changes, c)
+			}
+			names[c] = append(names[c], effect.Name)
+		}
+		for _, key := range slices.Sorted(maps.Keys(effect.Set)) {
+			note("gain", key+"="+effect.Set[key])
+		}
+		for _, key := range effect.Removed {
+			note("lose", key)
+		}
+		for _, taint := range effect.Taints {
+			note("gain", "the taint "+taint)
+		}
+		for _, taint := range effect.RemovedTaints {
+			note("lose", "the taint "+taint)
+		}
+	}
+
+	sentences := make([]string, len(changes))
+	for i, c := range changes {
+		verb := c.verb
+		if len(names[c]) == 1 {
+			verb += "s"
+		}
+		sentences[i] = count(len(names[c]), strings.ToLower(c.kind)) + " " + verb + " " + c.what + " (" + some(names[c]) + ")"
+		if c.source != "" {
+			sentences[i] += ", in " + c.source
+		}
+		if c.condition != "" {
+			sentences[i] += ", if " + c.condition
+		}
+	}
+	return sentences
+}
