@@ -29,19 +29,24 @@ func TestScenarios(t *testing.T) {
 	for _, test := range tests {
 		t.Run(filepath.Base(test.File), func(t *testing.T) {
 			t.Parallel()
-			cluster := startControlPlane(t)
-			send := func(request server.Request) (*server.Response, error) { return cluster.Send(t.Context(), request) }
-			report, err := scenario.Run([]*scenario.Test{test}, scenario.Options{
-				Cluster: server.Options{Version: *kubernetesVersion},
-				Against: &scenario.Against{Send: send, Settle: settleTime},
-			})
-			must(t, err)
-			for _, step := range report.Tests[0].Steps {
-				for _, failure := range step.Failures {
-					t.Errorf("%s:%d: %s: %s", test.File, step.Line, step.Name, failure)
-				}
-			}
+			runOnBoth(t, test)
 		})
+	}
+}
+
+func runOnBoth(t *testing.T, test *scenario.Test) {
+	t.Helper()
+	cluster := startControlPlane(t)
+	send := func(request server.Request) (*server.Response, error) { return cluster.Send(t.Context(), request) }
+	report, err := scenario.Run([]*scenario.Test{test}, scenario.Options{
+		Cluster: server.Options{Version: *kubernetesVersion},
+		Against: &scenario.Against{Send: send, Settle: settleTime},
+	})
+	must(t, err)
+	for _, step := range report.Tests[0].Steps {
+		for _, failure := range step.Failures {
+			t.Errorf("%s:%d: %s: %s", test.File, step.Line, step.Name, failure)
+		}
 	}
 }
 

@@ -45,8 +45,6 @@ var (
 		"get", "list", "watch", "create", "update", "patch", "delete", "deletecollection", "proxy", "*",
 		"use", "bind", "escalate", "impersonate", "approve", "sign", "attest",
 	}
-	// unservedResources are named in RBAC rules, though the server has no such objects.
-	unservedResources = []string{"*", "users", "groups", "uids", "userextras", "signers"}
 )
 
 // attributes returns what the authorizers would be asked, and notes on a question that may not be the one meant.
@@ -68,7 +66,7 @@ func (q Question) attributes(cluster *state.Cluster) (a authorizer.AttributesRec
 	resource, served := find(cluster.Resources(), typeName)
 	a.APIGroup, a.APIVersion, a.Resource = resource.Group, resource.Version, resource.Resource
 	switch {
-	case !served && !slices.Contains(unservedResources, a.Resource):
+	case !served && !slices.Contains(server.VirtualResources, a.Resource):
 		notes = append(notes, fmt.Sprintf("the cluster has no resource type %q; asking about it as it is written", typeName))
 	case a.Resource == "namespaces" && a.APIGroup == "":
 		a.Namespace = name // as in a real request, which is why a Role can reach its own Namespace

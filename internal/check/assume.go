@@ -37,7 +37,7 @@ func (a *applier) assume(phase []*entry) {
 	for _, e := range phase {
 		for _, ref := range references(e) {
 			if !a.assumed[ref.Target] {
-				if a.cluster.Has(ref.Target) {
+				if a.cluster.Has(ref.Target) || a.cluster.HoldsAll(ref.Kind.GroupKind()) {
 					continue
 				}
 				a.assumed[ref.Target] = true
@@ -52,10 +52,6 @@ func (a *applier) assume(phase []*entry) {
 		// It fails only for a field copied from a malformed Pod, which is then refused for that field.
 		_ = a.cluster.Load(standIn)
 	}
-}
-
-func (r reference) String() string {
-	return (&Result{Kind: r.Kind.Kind, Namespace: r.Namespace, Name: r.Name}).Subject()
 }
 
 func (r reference) standIn() server.Object {

@@ -55,14 +55,9 @@ func New(options Options) (*Checker, error) {
 	return &Checker{Options: options, cluster: cluster.Server}, nil
 }
 
-// APIVersions lists what the cluster serves, as Helm's .Capabilities does: each group/version, and each with its kinds.
+// APIVersions lists what the cluster serves.
 func (c *Checker) APIVersions() []string {
-	var served []string
-	for _, resource := range c.cluster.Resources() {
-		version := resource.GroupVersion().String()
-		served = append(served, version, version+"/"+resource.Kind.Kind)
-	}
-	return slices.Compact(slices.Sorted(slices.Values(served)))
+	return c.cluster.APIVersions()
 }
 
 // Run applies each unit of a repository to its own copy of the cluster, in

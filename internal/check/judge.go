@@ -99,6 +99,7 @@ func (a *applier) submit(e *entry) *server.Response {
 	e.result.Explanation = response.Trace.Steps
 	a.noteWarnings(e, response)
 	e.noteWebhooks(response)
+	a.noteIdleQuestions(e, response)
 
 	switch why := a.whyUnknown(e, response); {
 	case why != "":

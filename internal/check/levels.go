@@ -29,12 +29,17 @@ type levelJudge struct {
 	workloads func() map[string][]controller.Workload
 }
 
-func (a *applier) watchNamespaces(entries []*entry) (run func()) {
+func (a *applier) newLevelJudge(entries []*entry) *levelJudge {
 	rbac := rbacv1.SchemeGroupVersion
 	j := &levelJudge{applier: a, all: entries, byRef: map[labelsync.Ref]*entry{}, before: map[string]map[string]string{}}
 	j.workloads = sync.OnceValue(func() map[string][]controller.Workload { return controller.Workloads(a.cluster) })
 	j.inputs = ofKinds(entries, controller.NamespaceKind, controller.ConstraintKind, corev1.SchemeGroupVersion.WithKind("ServiceAccount"),
 		rbac.WithKind("Role"), rbac.WithKind("ClusterRole"), rbac.WithKind("RoleBinding"), rbac.WithKind("ClusterRoleBinding"))
+	return j
+}
+
+func (a *applier) watchNamespaces(entries []*entry) (run func()) {
+	j := a.newLevelJudge(entries)
 	j.eachNamespace(func(namespace *corev1.Namespace, outcome *labelsync.Outcome) {
 		j.before[namespace.Name] = outcome.Labels
 	})

@@ -3,7 +3,6 @@ package check
 import (
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -88,14 +87,11 @@ func (e *entry) noteProblem(problem *nodefeatures.Problem, at objpath.Path, wher
 	}
 }
 
-// claimsTEE matches the labels that say a Node has a trusted execution environment.
-var claimsTEE = regexp.MustCompile(`(?i)(^|[./_-])(snp|sev|tdx|sgx|cca|tee|confidential)([./_-]|$)|(ibm.*|security)[./_-]se([./_-]|$)`)
-
 func (r *ruleEntry) noteMatchesEverything(rule *nodefeatures.Rule, settings nodefeatures.Settings) {
 	var keys []string
 	severity := Warning
 	for _, written := range slices.Sorted(maps.Keys(rule.Labels)) {
-		if keys = append(keys, settings.Key(written)); claimsTEE.MatchString(written) && rule.Labels[written] != "false" {
+		if keys = append(keys, settings.Key(written)); nodefeatures.ClaimsTEE(written) && rule.Labels[written] != "false" {
 			severity = Error
 		}
 	}

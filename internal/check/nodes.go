@@ -23,11 +23,20 @@ type nodeJudge struct {
 	byTarget map[server.Target]*entry
 	// before holds the labels that Nodes would have had without the unit.
 	before map[string]map[string]string
+	// existing is set if the entries are state, whose labels are judged also where NFD is not in sight.
+	existing bool
+}
+
+func (a *applier) newNodeJudge(entries []*entry) *nodeJudge {
+	return &nodeJudge{
+		applier: a, entries: ofKinds(entries, append(controller.Kinds(nodefeatures.Name), controller.NodeKind)...),
+		byTarget: map[server.Target]*entry{}, before: map[string]map[string]string{},
+	}
 }
 
 func (a *applier) watchNodes(entries []*entry) (run func()) {
-	j := &nodeJudge{applier: a, byTarget: map[server.Target]*entry{}, before: map[string]map[string]string{}}
-	if j.entries = ofKinds(entries, append(controller.Kinds(nodefeatures.Name), controller.NodeKind)...); len(j.entries) == 0 {
+	j := a.newNodeJudge(entries)
+	if len(j.entries) == 0 {
 		return func() {}
 	}
 	// State that does not decode is not judged, and NFD could not read it either.
@@ -56,7 +65,7 @@ func (j *nodeJudge) run() {
 	}
 
 	in, _ := controller.ReadNodes(j.cluster)
-	if !in.InUse() && len(lenient) == 0 {
+	if !in.InUse() && len(lenient) == 0 && !j.existing {
 		return
 	}
 	hasNodes := len(in.Nodes) > 0

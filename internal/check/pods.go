@@ -106,6 +106,7 @@ func (p *podJudge) submit(submission workload.Submission, keep bool, what string
 		e.result.Explanation = slices.Concat(e.result.Explanation, []trace.Step{heading}, response.Trace.Steps)
 	}
 	e.noteWebhooks(response)
+	p.noteIdleQuestions(e, response)
 	if i := slices.IndexFunc(response.Trace.Webhooks, func(hook trace.Webhook) bool { return hook.Mutating }); i >= 0 {
 		p.mendedBy = response.Trace.Webhooks[i].String()
 	}

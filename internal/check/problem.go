@@ -15,6 +15,7 @@ const (
 	rulePodsUnknown     = "pods-unknown"
 	ruleDroppedField    = "dropped-field"
 	ruleIntegerOverflow = "integer-overflow"
+	ruleIdleQuestion    = "authorizer-unknown-resource"
 
 	ruleMatchesEverything = "rule-matches-everything"
 	ruleConflictingLabels = "conflicting-labels"
@@ -33,6 +34,7 @@ var Rules = map[string]string{
 	rulePodsUnknown:     "A workload would be stored, and the verdict on its Pods is unknown.",
 	ruleDroppedField:    "A lenient client would lose a field that the schema does not have.",
 	ruleIntegerOverflow: "An integer does not fit its field, and would be stored as another.",
+	ruleIdleQuestion:    "A policy asks the authorizer about a resource that its group does not serve.",
 	"duplicate-key":     "A key is written twice, and the first value is lost.",
 	"boolean-key":       "A key such as `on` or `y` is read as a boolean.",
 	"lost-document":     "Text after `...` is never read.",
@@ -118,8 +120,5 @@ func (r *Report) Suppress(why func(Problem, *Result) string) {
 
 // Fails reports whether a problem that is not suppressed has the given severity or a higher one.
 func (r *Report) Fails(least Severity) bool {
-	ascending := []Severity{Note, Warning, Error}
-	return slices.ContainsFunc(r.Problems, func(problem Problem) bool {
-		return slices.Index(ascending, problem.Severity) >= slices.Index(ascending, least)
-	})
+	return slices.ContainsFunc(r.Problems, func(problem Problem) bool { return problem.Severity.Compare(least) >= 0 })
 }

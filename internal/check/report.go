@@ -2,6 +2,8 @@
 package check
 
 import (
+	"slices"
+
 	"github.com/kubeverdict/kubeverdict/internal/diagnose"
 	"github.com/kubeverdict/kubeverdict/internal/input"
 	"github.com/kubeverdict/kubeverdict/internal/server"
@@ -113,6 +115,12 @@ const (
 	Note    Severity = "note"
 	Off     Severity = "off"
 )
+
+// Compare is positive if s is the graver.
+func (s Severity) Compare(other Severity) int {
+	ascending := []Severity{Note, Warning, Error}
+	return slices.Index(ascending, s) - slices.Index(ascending, other)
+}
 
 // Finding is something that follows from the objects, and is no verdict on one of them.
 type Finding struct {

@@ -63,3 +63,11 @@ func (e *entry) noteOddities() {
 		e.findings = append(e.findings, Finding{Rule: oddity.Rule, Severity: Warning, Message: oddity.Message, Place: placeOf(oddity.Position)})
 	}
 }
+
+func (a *applier) noteIdleQuestions(e *entry, response *server.Response) {
+	for _, message := range a.cluster.IdleQuestions(response) {
+		if !slices.ContainsFunc(e.findings, func(finding Finding) bool { return finding.Message == message }) {
+			e.addFinding(ruleIdleQuestion, Warning, nil, message)
+		}
+	}
+}

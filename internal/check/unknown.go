@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
 	"github.com/kubeverdict/kubeverdict/internal/diagnose"
 	"github.com/kubeverdict/kubeverdict/internal/input"
 	"github.com/kubeverdict/kubeverdict/internal/objpath"
@@ -38,7 +40,8 @@ func (a *applier) whyUnknown(e *entry, response *server.Response) string {
 	if role, ok := roleOf(e); ok && a.assumed[role] && response.Code == http.StatusNotFound && stage != server.StageAdmission {
 		return fmt.Sprintf("whether this user may bind %s depends on its rules, and it is not in the input", reference{Target: role})
 	}
-	if _, missing, ok := strings.Cut(response.Status.Message, "RBAC: "); ok && stage == server.StageAuthorization && strings.Contains(missing, "not found") {
+	if _, missing, ok := strings.Cut(response.Status.Message, "RBAC: "); ok && stage == server.StageAuthorization && strings.Contains(missing, "not found") &&
+		(!a.cluster.HoldsAll(schema.GroupKind{Group: rbacGroup, Kind: "Role"}) || !a.cluster.HoldsAll(schema.GroupKind{Group: rbacGroup, Kind: "ClusterRole"})) {
 		return "this user is bound to a role that is not in the input: " + missing
 	}
 	return ""

@@ -48,6 +48,7 @@ func newCheckCommand() *cobra.Command {
 	c.identity.register(cmd)
 	c.source.register(cmd)
 	flags := cmd.Flags()
+	flags.StringVar(&c.source.base, "base", "", "the earlier manifests, to judge changes as updates: a `PATH`, or git:REF")
 	flags.StringVarP(&c.options.Namespace, "namespace", "n", "", "the `NAMESPACE` of objects that name none (default \"default\")")
 	flags.StringVar(&c.options.FieldManager, "field-manager", "", "the `NAME` that owns the applied fields (default: as kubectl)")
 	flags.BoolVar(&c.options.ForceConflicts, "force-conflicts", false, "take over fields that other managers own")
@@ -59,9 +60,7 @@ func newCheckCommand() *cobra.Command {
 	flags.BoolVar(&c.explain, "explain", false, explainUsage)
 	flags.StringVar(&c.baseline, "baseline", "", "a `FILE` of known problems, which do not fail the check")
 	flags.BoolVar(&c.updateBaseline, "update-baseline", false, "write the present problems to the baseline")
-	c.failOn = newChoice(cmd, "fail-on", "", "error", "the least that makes exit code 1; unknown includes warning", map[string]check.Severity{
-		"error": check.Error, "warning": check.Warning, "unknown": check.Note,
-	})
+	c.failOn = newFailOn(cmd)
 	c.output = newChoice(cmd, "output", "o", "text", "the format of the report", map[string]func(io.Writer, *check.Report) error{
 		"text": writeText, "json": report.JSON[*check.Report], "yaml": report.YAML,
 		"sarif": report.SARIF, "junit": report.JUnit, "github": report.GitHub, "markdown": report.Markdown,

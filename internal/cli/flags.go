@@ -10,10 +10,12 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/kubeverdict/kubeverdict/internal/check"
 	"github.com/kubeverdict/kubeverdict/internal/config"
 	"github.com/kubeverdict/kubeverdict/internal/input"
 	"github.com/kubeverdict/kubeverdict/internal/server"
 	"github.com/kubeverdict/kubeverdict/internal/server/release"
+	"github.com/kubeverdict/kubeverdict/internal/state"
 )
 
 const explainUsage = "show each request's way through the server"
@@ -65,8 +67,16 @@ func (f *offlineFlags) loadAsState(cmd *cobra.Command, args []string) (*offlineS
 	return f.loadCluster(cmd, slices.Concat(args, f.filenames, f.state)...)
 }
 
-// loadCluster looks for the configuration from the first path.
 func (f *offlineFlags) loadCluster(cmd *cobra.Command, paths ...string) (*offlineSetup, error) {
+	setup, err := f.read(cmd, paths)
+	if err != nil {
+		return nil, err
+	}
+	return setup, setup.selectRelease()
+}
+
+// read looks for the configuration from the first path.
+func (f *offlineFlags) read(cmd *cobra.Command, paths []string) (*offlineSetup, error) {
 	s := &offlineSetup{paths: paths, config: &config.Config{}, stateFiles: map[string]bool{}}
 	var err error
 	if path := cmp.Or(f.config, config.Find(s.paths[0])); path != "" {
@@ -76,16 +86,31 @@ func (f *offlineFlags) loadCluster(cmd *cobra.Command, paths ...string) (*offlin
 	}
 	s.cluster = s.config.Cluster()
 	s.cluster.Version = cmp.Or(f.version, s.cluster.Version)
-	if err := release.Select(s.cluster.Version, s.cluster.FeatureGates); err != nil {
+	if s.state, err = input.ReadState(slices.Concat(s.config.ClusterState, f.state), cmd.InOrStdin()); err != nil {
 		return nil, err
 	}
-	s.state, err = input.ReadState(slices.Concat(s.config.ClusterState, f.state), cmd.InOrStdin())
 	for i, item := range s.state {
 		if i == 0 || item.Document.File != s.state[i-1].Document.File {
 			s.stateFiles[input.RealPath(item.Document.File)] = true
 		}
 	}
-	return s, err
+	return s, nil
+}
+
+// selectRelease fixes the Kubernetes release: the one that was asked for, or else that of a snapshot in the state.
+func (s *offlineSetup) selectRelease() error {
+	snapshot, err := state.FindSnapshot(s.state)
+	if err != nil {
+		return err
+	}
+	if snapshot == nil || s.cluster.Version != "" {
+		return release.Select(s.cluster.Version, s.cluster.FeatureGates)
+	}
+	s.cluster.Version = snapshot.KubernetesVersion
+	if err := release.Select(s.cluster.Version, s.cluster.FeatureGates); err != nil {
+		return fmt.Errorf("the snapshot's cluster: %w; choose one with --kubernetes-version", err)
+	}
+	return nil
 }
 
 // skipFile keeps state that lies within a folder from being judged with it. A file that is named is judged.
@@ -126,6 +151,12 @@ func (f *identityFlags) identity() (server.Identity, error) {
 		identity.Extra[key] = append(identity.Extra[key], value)
 	}
 	return identity, nil
+}
+
+func newFailOn(cmd *cobra.Command) *choice[check.Severity] {
+	return newChoice(cmd, "fail-on", "", "error", "the least that makes exit code 1; unknown includes warning", map[string]check.Severity{
+		"error": check.Error, "warning": check.Warning, "unknown": check.Note,
+	})
 }
 
 // choice is a flag that takes one of a few names, each standing for a value.

@@ -43,7 +43,7 @@ func Main(args []string, stdin io.Reader, stdout, stderr io.Writer) (code int) {
 	if strings.HasPrefix(filepath.Base(args[0]), "kubectl-") {
 		root.Annotations = map[string]string{cobra.CommandDisplayNameAnnotation: "kubectl verdict"}
 	}
-	root.AddCommand(newCheckCommand(), newTestCommand(), newCanICommand(), newWhoCanCommand(), newLabelsCommand(), newVersionCommand(), &cobra.Command{
+	root.AddCommand(newCheckCommand(), newTestCommand(), newCanICommand(), newWhoCanCommand(), newLabelsCommand(), newAuditCommand(), newVersionCommand(), &cobra.Command{
 		Use: render.WorkerCommand, Hidden: true,
 		RunE: func(*cobra.Command, []string) error { return render.Serve(stdin, stdout) },
 	})

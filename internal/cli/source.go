@@ -15,7 +15,6 @@ import (
 	"github.com/kubeverdict/kubeverdict/internal/input"
 	"github.com/kubeverdict/kubeverdict/internal/render"
 	"github.com/kubeverdict/kubeverdict/internal/repo"
-	"github.com/kubeverdict/kubeverdict/internal/server/release"
 )
 
 // sourceFlags say how to turn a repository into objects.
@@ -28,7 +27,6 @@ type sourceFlags struct {
 
 func (f *sourceFlags) register(cmd *cobra.Command) {
 	flags := cmd.Flags()
-	flags.StringVar(&f.base, "base", "", "the earlier manifests, to judge changes as updates: a `PATH`, or git:REF")
 	flags.StringArrayVar(&f.values, "values", nil, "a values `FILE` for every Helm chart")
 	flags.StringArrayVar(&f.set, "set", nil, "a `KEY=VALUE` for every Helm chart")
 	flags.StringArrayVar(&f.variables, "var", nil, "a `NAME=VALUE` for ${NAME} placeholders")
@@ -77,7 +75,7 @@ func (f *sourceFlags) complete(options *repo.Options) error {
 	options.Variables = given
 
 	chart := &options.Chart
-	chart.Namespace, chart.Set, chart.KubeVersion = cmp.Or(chart.Namespace, "default"), f.set, fmt.Sprintf("v1.%d.0", release.Minor())
+	chart.Namespace, chart.Set = cmp.Or(chart.Namespace, "default"), f.set
 	for _, path := range f.values {
 		text, err := input.File{Path: path, Named: true}.Read(options.Stdin)
 		if err != nil {

@@ -11,6 +11,8 @@ import (
 
 	podsecurityv1 "k8s.io/pod-security-admission/admission/api/v1"
 
+	"github.com/kubeverdict/kubeverdict/internal/audit"
+	"github.com/kubeverdict/kubeverdict/internal/audit/forgery"
 	"github.com/kubeverdict/kubeverdict/internal/check"
 	"github.com/kubeverdict/kubeverdict/internal/controller"
 	"github.com/kubeverdict/kubeverdict/internal/controller/labelsync"
@@ -37,6 +39,7 @@ type Config struct {
 	PodSecurity  *podsecurityv1.PodSecurityConfiguration `json:"podSecurity"`
 
 	controller.Settings `json:",inline"`
+	Audit               forgery.Settings `json:"audit"`
 
 	Vars     map[string]string   `json:"vars"`
 	Skip     []Match             `json:"skip"`
@@ -117,7 +120,7 @@ func (c *Config) validate(own *input.Own) error {
 	for _, rule := range slices.Sorted(maps.Keys(c.Rules)) {
 		at := objpath.Of("rules", rule)
 		switch severity := check.Severity(c.Rules[rule]); {
-		case check.Rules[rule] == "":
+		case !slices.Contains(ruleNames(), rule):
 			return own.ErrorAt(at, "%v", unknownRule(rule))
 		case rule == check.RuleDenied || rule == check.RuleUnknown:
 			return own.ErrorAt(at, "%s is a verdict, and has no severity to set; use a waiver, the baseline or --fail-on", rule)
@@ -135,7 +138,7 @@ func (c *Config) validate(own *input.Own) error {
 	}
 	for i, waiver := range c.Waivers {
 		switch at := objpath.Of("waivers").Index(i); {
-		case check.Rules[waiver.Rule] == "":
+		case !slices.Contains(ruleNames(), waiver.Rule):
 			return own.ErrorAt(at, "%v", unknownRule(waiver.Rule))
 		case waiver.Match == Match{}:
 			return own.ErrorAt(at, "a waiver needs a path, a kind, a namespace or a name; to turn a rule off everywhere, use `rules`")
@@ -147,7 +150,15 @@ func (c *Config) validate(own *input.Own) error {
 }
 
 func unknownRule(rule string) error {
-	return fmt.Errorf("unknown rule %q: the rules are %s", rule, strings.Join(slices.Sorted(maps.Keys(check.Rules)), ", "))
+	return fmt.Errorf("unknown rule %q: the rules are %s", rule, strings.Join(ruleNames(), ", "))
+}
+
+func ruleNames() []string {
+	names := slices.Collect(maps.Keys(check.Rules))
+	for _, rule := range audit.Rules {
+		names = append(names, rule.Name)
+	}
+	return slices.Compact(slices.Sorted(slices.Values(names)))
 }
 
 // Cluster returns the cluster that the configuration describes.

@@ -7,6 +7,7 @@ import (
 
 	"github.com/go-git/go-git/v5/plumbing/format/gitignore"
 
+	"github.com/kubeverdict/kubeverdict/internal/audit"
 	"github.com/kubeverdict/kubeverdict/internal/check"
 	"github.com/kubeverdict/kubeverdict/internal/input"
 )
@@ -77,4 +78,10 @@ func (c *Config) Waive(problem check.Problem, result *check.Result) string {
 		}
 	}
 	return ""
+}
+
+// WaiveFinding is Waive for an audit. A waiver's field is the key of a forgeable label.
+func (c *Config) WaiveFinding(finding audit.Finding) string {
+	object := finding.Object
+	return c.Waive(check.Problem{Rule: finding.Rule, Field: finding.Label, Place: finding.Place}, &check.Result{Kind: object.Kind.Kind, Namespace: object.Namespace, Name: object.Name})
 }

@@ -90,9 +90,14 @@ type NodeInput struct {
 	described map[string]bool
 }
 
+// ReadRules returns the NodeFeatureRules that it could decode, also with an error.
+func ReadRules(cluster *server.Server) ([]*nfd.NodeFeatureRule, error) {
+	return custom[nfd.NodeFeatureRule](cluster, RuleKind, OperatorRuleKind)
+}
+
 // ReadNodes returns what it could decode, also with an error.
 func ReadNodes(cluster *server.Server) (*NodeInput, error) {
-	rules, badRules := custom[nfd.NodeFeatureRule](cluster, RuleKind, OperatorRuleKind)
+	rules, badRules := ReadRules(cluster)
 	features, badFeatures := custom[nfd.NodeFeature](cluster, FeatureKind)
 	in := &NodeInput{Rules: rules, Features: features, Assumed: map[string]bool{}, described: map[string]bool{}}
 	nodes := map[string]*corev1.Node{}
@@ -173,4 +178,17 @@ func Changes(before, after map[string]string) (set map[string]string, removed []
 	}
 	slices.Sort(removed)
 	return set, removed
+}
+
+// RuleLabels returns the keys of the labels that rules name outright.
+func (in *NodeInput) RuleLabels(settings nodefeatures.Settings) map[string]bool {
+	keys := map[string]bool{}
+	for _, object := range in.Rules {
+		for _, rule := range object.Spec.Rules {
+			for written := range rule.Labels {
+				keys[settings.Key(written)] = true
+			}
+		}
+	}
+	return keys
 }

@@ -34,7 +34,7 @@ var workloadKinds = []schema.GroupVersionKind{
 type Workload struct {
 	server.Target
 	metadata *metav1.ObjectMeta
-	spec     *corev1.PodSpec
+	Spec     *corev1.PodSpec
 }
 
 // Workloads returns them by namespace. It leaves out one whose controller is there to speak for it.
@@ -58,7 +58,7 @@ func Workloads(cluster *server.Server) map[string][]Workload {
 }
 
 var evaluator = sync.OnceValue(func() policy.Evaluator {
-	checks, err := policy.NewEvaluator(policy.DefaultChecks(), new(psa.MajorMinorVersion(1, int(release.Minor()))))
+	checks, err := policy.NewEvaluator(policy.DefaultChecks(), new(psa.MajorMinorVersion(1, release.Minor())))
 	if err != nil {
 		panic(err) // upstream's own checks
 	}
@@ -67,7 +67,7 @@ var evaluator = sync.OnceValue(func() policy.Evaluator {
 
 // Violations says what Pod Security admission holds against the workload's Pods at a level, or "".
 func (w Workload) Violations(level psa.LevelVersion) string {
-	result := policy.AggregateCheckResults(evaluator().EvaluatePod(level, w.metadata, w.spec))
+	result := policy.AggregateCheckResults(evaluator().EvaluatePod(level, w.metadata, w.Spec))
 	return result.ForbiddenDetail()
 }
 
@@ -85,4 +85,12 @@ func Enforced(options server.Options, namespace string, labels map[string]string
 	}
 	levels, _ := psa.PolicyToEvaluate(labels, defaults) // a bad label counts as restricted, as in admission
 	return levels.Enforce
+}
+
+// RequiredNodeTerms returns the alternatives of the workload's required node affinity.
+func (w Workload) RequiredNodeTerms() []corev1.NodeSelectorTerm {
+	if affinity := w.Spec.Affinity; affinity != nil && affinity.NodeAffinity != nil && affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution != nil {
+		return affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution.NodeSelectorTerms
+	}
+	return nil
 }

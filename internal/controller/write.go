@@ -8,21 +8,11 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/strategicpatch"
-	"k8s.io/apiserver/pkg/authentication/user"
 	corev1apply "k8s.io/client-go/applyconfigurations/core/v1"
 
 	"github.com/kubeverdict/kubeverdict/internal/controller/labelsync"
 	"github.com/kubeverdict/kubeverdict/internal/controller/nodefeatures"
 	"github.com/kubeverdict/kubeverdict/internal/server"
-)
-
-// The controllers write by requests, so that they come to own their fields and
-// policies can refuse them. They are authorized whatever RBAC the state has.
-var (
-	nfdMaster  = server.Identity{Name: "system:serviceaccount:node-feature-discovery:nfd-master", Groups: []string{user.SystemPrivilegedGroup}}
-	syncerUser = server.Identity{
-		Name: "system:serviceaccount:openshift-infra:podsecurity-admission-label-syncer-controller", Groups: []string{user.SystemPrivilegedGroup},
-	}
 )
 
 // Settle runs the named controllers, and writes what they change.
@@ -36,8 +26,9 @@ func Settle(cluster *server.Server, settings Settings, names ...string) error {
 		if err != nil {
 			return err
 		}
+		master := NFDMaster(cluster, settings.NodeFeatures)
 		for i, node := range in.Nodes {
-			writeNode(cluster, node, outcomes[i].Node)
+			WriteNode(cluster, master, node, outcomes[i].Node)
 		}
 	}
 	if slices.Contains(names, labelsync.Name) {
@@ -63,8 +54,9 @@ func patch(cluster *server.Server, request server.Request, before, after any) bo
 	return string(request.Body) == "{}" || cluster.Do(request).Allowed()
 }
 
-func writeNode(cluster *server.Server, before, after *corev1.Node) {
-	request := server.Request{User: nfdMaster, FieldManager: "nfd-master", Target: server.Target{Kind: NodeKind, Name: before.Name}}
+// WriteNode makes nfd-master's requests.
+func WriteNode(cluster *server.Server, master server.Identity, before, after *corev1.Node) {
+	request := server.Request{User: master, FieldManager: "nfd-master", Target: server.Target{Kind: NodeKind, Name: before.Name}}
 	status := request
 	status.Subresource = "status"
 	if patch(cluster, status, corev1.Node{Status: before.Status}, corev1.Node{Status: after.Status}) {

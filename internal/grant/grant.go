@@ -57,7 +57,8 @@ func Parse(item *input.Item) (*Grant, error) {
 		return nil, at(nil, err)
 	}
 	if len(unknown) > 0 {
-		path, _ := objpath.Resolve(unknown[0].(strictjson.FieldError).FieldPath(), item.Object.Object)
+		field, _ := errors.AsType[strictjson.FieldError](unknown[0])
+		path, _ := objpath.Resolve(field.FieldPath(), item.Object.Object)
 		return nil, at(path, unknown[0])
 	}
 	// The second of two selectors would silently replace the first.

@@ -102,7 +102,7 @@ func ReadState(paths []string, stdin io.Reader) ([]*Item, error) {
 			if item.Fault != nil {
 				return nil, item.Fault
 			}
-			if item.ToolConfiguration() == "" || item.IsGrant() {
+			if item.ToolConfiguration() == "" || item.DescribesCluster() {
 				items = append(items, item)
 			}
 		}

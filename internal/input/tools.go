@@ -29,7 +29,18 @@ func (i *Item) ToolConfiguration() string {
 	return ""
 }
 
-// IsGrant reports whether an item is a SelectorGrant, which is part of a cluster's state though it is no object.
-func (i *Item) IsGrant() bool {
-	return i.Object != nil && i.Object.GetKind() == "SelectorGrant" && strings.HasPrefix(i.Object.GetAPIVersion(), "kubeverdict/")
+// SnapshotKind is that of a snapshot's first document.
+const SnapshotKind = "Snapshot"
+
+// IsGrant reports whether an item is a SelectorGrant.
+func (i *Item) IsGrant() bool { return i.isOwn("SelectorGrant") }
+
+// IsSnapshot reports whether an item is the header of a snapshot.
+func (i *Item) IsSnapshot() bool { return i.isOwn(SnapshotKind) }
+
+// DescribesCluster reports whether an item is part of a cluster's state though it is no object.
+func (i *Item) DescribesCluster() bool { return i.IsGrant() || i.IsSnapshot() }
+
+func (i *Item) isOwn(kind string) bool {
+	return i.Object != nil && i.Object.GetKind() == kind && strings.HasPrefix(i.Object.GetAPIVersion(), "kubeverdict/")
 }

@@ -58,11 +58,14 @@ func (c *Client) Send(ctx context.Context, request server.Request) (*server.Resp
 	}
 	req, err := request.HTTP(resource)
 	if err != nil {
-		return server.Refusal(http.StatusBadRequest, metav1.StatusReasonBadRequest, err.Error()), nil //nolint:nilerr // it is the answer, as from our own server
+		return server.Refusal(http.StatusBadRequest, metav1.StatusReasonBadRequest, err.Error()), nil // it is the answer, as from our own server
 	}
 	who := request.User.Info()
 	req.Header.Set(authenticationv1.ImpersonateUserHeader, who.GetName())
 	req.Header[authenticationv1.ImpersonateGroupHeader] = who.GetGroups()
+	for key, values := range who.GetExtra() {
+		req.Header[authenticationv1.ImpersonateUserExtraHeaderPrefix+url.PathEscape(key)] = values
+	}
 	return c.do(ctx, req)
 }
 

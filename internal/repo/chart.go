@@ -1,6 +1,7 @@
 package repo
 
 import (
+	"fmt"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -9,6 +10,7 @@ import (
 
 	"github.com/kubeverdict/kubeverdict/internal/input"
 	"github.com/kubeverdict/kubeverdict/internal/render"
+	"github.com/kubeverdict/kubeverdict/internal/server/release"
 )
 
 // chartFolders are those of a chart whose files mean something only to the chart.
@@ -56,6 +58,7 @@ func (r *reader) chartBuilds(charts []input.File) []build {
 	}
 	how := r.Chart
 	how.APIVersions = slices.Concat(r.APIVersions(), definedVersions(r.repository.Definitions))
+	how.KubeVersion = fmt.Sprintf("v1.%d.0", release.Minor()) // APIVersions has fixed the release
 	builds := make([]build, len(charts))
 	for i, file := range charts {
 		builds[i] = build{file: file, kind: "chart", run: func() []*input.Item {

@@ -42,6 +42,8 @@ type Options struct {
 	// Skip gives the reason to leave out a file or a build's folder, or "".
 	Skip      func(path string) string
 	Variables map[string]string
+	// IsState takes the files as a cluster's state, which has no limit on one document and may describe the cluster.
+	IsState bool
 
 	Renderer *render.Pool
 	Chart    render.Chart
@@ -76,6 +78,9 @@ func Read(paths []string, options Options) (*Repository, error) {
 
 	plain := &Unit{Files: map[string]input.File{}}
 	r.repository.Units = []*Unit{plain}
+	for i := range files {
+		files[i].IsState = r.IsState
+	}
 	manifests := input.ReadManifests(files, r.Stdin)
 	parallel.Each(len(manifests), func(i int) { r.prepare(manifests[i].Items) })
 	for i := range manifests {
@@ -115,7 +120,7 @@ func (r *reader) addPlain(unit *Unit, manifest *input.Manifest) {
 	}
 	before := len(unit.Items)
 	for _, item := range manifest.Items {
-		if kind := item.ToolConfiguration(); kind != "" {
+		if kind := item.ToolConfiguration(); kind != "" && (!r.IsState || !item.DescribesCluster()) {
 			reason = "configures a tool (" + kind + ")"
 		} else {
 			unit.Items = append(unit.Items, item)

@@ -29,8 +29,9 @@ type (
 		Results    []sarifResult `json:"results"`
 	}
 	sarifRule struct {
-		ID          string    `json:"id"`
-		Description sarifText `json:"shortDescription"`
+		ID          string     `json:"id"`
+		Description sarifText  `json:"shortDescription"`
+		Help        *sarifText `json:"help,omitempty"`
 	}
 	sarifText struct {
 		Text string `json:"text"`
@@ -64,12 +65,17 @@ var escapeSARIF = strings.NewReplacer(`](`, `\](`)
 
 // SARIF writes a log for code scanning.
 func SARIF(w io.Writer, report *check.Report) error {
-	run := sarifRun{ColumnKind: "unicodeCodePoints", Results: []sarifResult{}}
-	run.Tool.Driver.Name = "kubeverdict"
+	var rules []sarifRule
 	for _, id := range slices.Sorted(maps.Keys(check.Rules)) {
-		run.Tool.Driver.Rules = append(run.Tool.Driver.Rules, sarifRule{id, sarifText{check.Rules[id]}})
+		rules = append(rules, sarifRule{ID: id, Description: sarifText{check.Rules[id]}})
 	}
-	for _, problem := range distinct(report, slices.Concat(report.Problems, report.Suppressed)) {
+	return writeSARIF(w, rules, distinct(report, slices.Concat(report.Problems, report.Suppressed)))
+}
+
+func writeSARIF(w io.Writer, rules []sarifRule, problems []listed) error {
+	run := sarifRun{ColumnKind: "unicodeCodePoints", Results: []sarifResult{}}
+	run.Tool.Driver.Name, run.Tool.Driver.Rules = "kubeverdict", rules
+	for _, problem := range problems {
 		var at sarifLocation
 		at.Physical.Artifact.URI = fileURI(problem.File)
 		at.Physical.Region.Line, at.Physical.Region.Column = max(problem.Line, 1), problem.Column

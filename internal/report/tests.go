@@ -39,6 +39,9 @@ func (t TestText) Write(w io.Writer, report *scenario.Report) error {
 		}
 		fmt.Fprintf(out, "%s %s (%s)\n", status, oneLine(test.File), count(len(test.Steps), "step"))
 	}
+	for _, finding := range report.Findings {
+		fmt.Fprintf(out, "%s:%d: %s: %s\n    %s\n", oneLine(finding.File), finding.Line, finding.Severity, finding.Rule, oneLine(finding.Message))
+	}
 	t.coverage(out, report.Coverage)
 	fmt.Fprintf(out, "\n%d passed, %d failed\n", report.Summary.Passed, report.Summary.Failed)
 	return out.Flush()

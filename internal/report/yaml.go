@@ -7,11 +7,16 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/kubeverdict/kubeverdict/internal/check"
+	"github.com/kubeverdict/kubeverdict/internal/server"
 )
 
 // YAML writes the allowed objects as they would be stored.
 func YAML(w io.Writer, report *check.Report) error {
-	for _, object := range report.Stored {
+	return writeObjects(w, report.Stored)
+}
+
+func writeObjects(w io.Writer, objects []server.Object) error {
+	for _, object := range objects {
 		text, err := yaml.Marshal(object.Object)
 		if err != nil {
 			return err

@@ -69,8 +69,8 @@ func (r *twinRun) eventually(done func() bool) bool {
 func (r *twinRun) setUp(items []*input.Item) ([]*input.Item, error) {
 	stored := make([]*input.Item, len(items))
 	var refusal error
-	if i := slices.IndexFunc(items, (*input.Item).IsGrant); i >= 0 {
-		return nil, &input.Fault{Position: items[i].Locate(nil), Message: "a SelectorGrant is no object, and cannot be put on a real cluster"}
+	if i := slices.IndexFunc(items, (*input.Item).DescribesCluster); i >= 0 {
+		return nil, &input.Fault{Position: items[i].Locate(nil), Message: "a " + items[i].Object.GetKind() + " is no object, and cannot be put on a real cluster"}
 	}
 	if !r.eventually(func() bool {
 		refusal = nil
@@ -116,7 +116,7 @@ func (r *twinRun) create(item *input.Item) (*input.Item, error) {
 
 func (r *twinRun) cleanUp() error {
 	if r.lost != nil {
-		return nil // already reported
+		return nil //nolint:nilerr // the step that met it has reported it
 	}
 	for _, target := range slices.Backward(r.created) {
 		r.Do(server.Request{Verb: server.Delete, Target: target, Body: []byte(`{"gracePeriodSeconds": 0, "propagationPolicy": "Background"}`)})

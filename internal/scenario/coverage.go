@@ -60,7 +60,7 @@ func measureCoverage(tests []TestResult) Coverage {
 			find(policy)
 		}
 		for _, step := range test.Steps {
-			for _, outcome := range step.outcomes {
+			for _, outcome := range step.response.Trace.Outcomes {
 				find(outcome.Policy).add(outcome)
 			}
 		}

@@ -70,8 +70,9 @@ func mismatches(path objpath.Path, want, got any) []string {
 	var found []string
 	switch want := want.(type) {
 	case map[string]any:
+		absent := got == nil && len(want) > 0 // then so is each of its fields
 		got, ok := got.(map[string]any)
-		if !ok {
+		if !ok && !absent {
 			break
 		}
 		for _, key := range slices.Sorted(maps.Keys(want)) {

@@ -21,9 +21,10 @@ type file struct {
 }
 
 type step struct {
-	Name   string   `json:"name"`
-	As     string   `json:"as"`
-	Groups []string `json:"groups"`
+	Name   string              `json:"name"`
+	As     string              `json:"as"`
+	Groups []string            `json:"groups"`
+	Extra  map[string][]string `json:"extra"`
 
 	Verb        server.Verb `json:"verb"`
 	Target      *target     `json:"target"`

@@ -171,7 +171,7 @@ func (l *loader) beside(name string) string {
 
 func (s step) request(body *input.Item) (server.Request, error) {
 	request := server.Request{
-		User: server.Identity{Name: s.As, Groups: s.Groups}, Verb: cmp.Or(s.Verb, server.Create), Subresource: s.Subresource,
+		User: server.Identity{Name: s.As, Groups: s.Groups, Extra: s.Extra}, Verb: cmp.Or(s.Verb, server.Create), Subresource: s.Subresource,
 		PatchType: patchTypes[s.PatchType], FieldManager: s.FieldManager, FieldValidation: s.FieldValidation, Force: s.Force, DryRun: s.DryRun,
 	}
 	if err := s.validate(request.Verb); err != nil {

@@ -19,8 +19,19 @@ import (
 type Report struct {
 	input.Header `json:",inline"`
 	Tests        []TestResult `json:"tests"`
-	Coverage     Coverage     `json:"coverage"`
-	Summary      Summary      `json:"summary"`
+	// Findings holds what the steps showed about the policies. They fail nothing.
+	Findings []Finding `json:"findings"`
+	Coverage Coverage  `json:"coverage"`
+	Summary  Summary   `json:"summary"`
+}
+
+// Finding is as in a check's report.
+type Finding struct {
+	Rule     string `json:"rule"`
+	Severity string `json:"severity"`
+	Message  string `json:"message"`
+	File     string `json:"file"`
+	Line     int    `json:"line"`
 }
 
 // Summary counts steps.
@@ -35,7 +46,8 @@ type TestResult struct {
 	Description string       `json:"description,omitempty"`
 	Steps       []StepResult `json:"steps"`
 
-	test *Test
+	test     *Test
+	findings []Finding
 	// stored holds the policies that its cluster ended with, and written says where those and any others are.
 	stored  []*trace.Policy
 	written state.Policies
@@ -52,7 +64,7 @@ type StepResult struct {
 	Explanation []trace.Step `json:"explanation,omitempty"`
 
 	step     *Step
-	outcomes []trace.Outcome
+	response *server.Response
 }
 
 // Options says how to run tests.
@@ -72,7 +84,7 @@ type Options struct {
 // Run gives each test a fresh cluster. Tests run in parallel, unless they share a real cluster.
 func Run(tests []*Test, options Options) (*Report, error) {
 	tests = slices.DeleteFunc(slices.Clone(tests), func(test *Test) bool { return options.lastPicked(test) < 0 })
-	report := &Report{Header: input.Header{APIVersion: input.OwnVersion, Kind: "TestReport"}, Tests: make([]TestResult, len(tests))}
+	report := &Report{Header: input.Header{APIVersion: input.OwnVersion, Kind: "TestReport"}, Tests: make([]TestResult, len(tests)), Findings: []Finding{}}
 	errs := make([]error, len(tests))
 	run := func(i int) { report.Tests[i], errs[i] = tests[i].run(options) }
 	if options.Against == nil {
@@ -86,6 +98,7 @@ func Run(tests []*Test, options Options) (*Report, error) {
 		return nil, err
 	}
 	for _, test := range report.Tests {
+		report.Findings = append(report.Findings, test.findings...)
 		for _, step := range test.Steps {
 			if step.Passed {
 				report.Summary.Passed++
@@ -158,6 +171,11 @@ func (t *Test) run(options Options) (result TestResult, err error) {
 		if outcome.step = &t.Steps[i]; options.picks(t, &step) {
 			result.written.Place(outcome.Explanation)
 			result.Steps = append(result.Steps, outcome)
+			for _, message := range cluster.IdleQuestions(outcome.response) {
+				if !slices.ContainsFunc(result.findings, func(finding Finding) bool { return finding.Message == message }) {
+					result.findings = append(result.findings, Finding{"authorizer-unknown-resource", "warning", message, t.File, step.Line})
+				}
+			}
 		}
 	}
 	result.stored = cluster.Policies()

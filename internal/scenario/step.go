@@ -2,7 +2,6 @@ package scenario
 
 import (
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"slices"
 
@@ -39,13 +38,13 @@ type Answer struct {
 func (s Step) run(cluster Cluster, masker *stable.Masker) StepResult {
 	request := s.Request
 	if request.Verb == server.Update {
-		request.Body = withCurrentVersion(cluster, request)
+		request.Body = server.WithCurrentVersion(cluster.Do, request)
 	}
 	if request.Verb == server.Create && request.Name == "" {
 		masker.Generated(metadataOf(request.Body).GenerateName)
 	}
 	response := ask(cluster, request)
-	result := StepResult{Name: s.Name, Line: s.Line, Result: answerOf(response, masker), Explanation: response.Trace.Steps, outcomes: response.Trace.Outcomes}
+	result := StepResult{Name: s.Name, Line: s.Line, Result: answerOf(response, masker), Explanation: response.Trace.Steps, response: response}
 	for i := range result.Explanation {
 		result.Explanation[i].Rewrite(masker.Mask)
 	}
@@ -58,24 +57,6 @@ func metadataOf(body []byte) metav1.ObjectMeta {
 	var object metav1.PartialObjectMetadata
 	_ = utiljson.Unmarshal(body, &object) // the server reports a body that is not an object
 	return object.ObjectMeta
-}
-
-// withCurrentVersion gives an update that has no resourceVersion the stored one.
-func withCurrentVersion(cluster Cluster, request server.Request) []byte {
-	var object unstructured.Unstructured
-	if utiljson.Unmarshal(request.Body, &object.Object) != nil || object.GetResourceVersion() != "" {
-		return request.Body
-	}
-	current := cluster.Do(server.Request{Verb: server.Get, Target: request.Target})
-	if !current.Allowed() {
-		return request.Body
-	}
-	object.SetResourceVersion(metadataOf(current.Body).ResourceVersion)
-	body, err := json.Marshal(object.Object)
-	if err != nil {
-		return request.Body
-	}
-	return body
 }
 
 func answerOf(response *server.Response, masker *stable.Masker) Answer {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"net/http"
+	"slices"
 
 	"k8s.io/apiextensions-apiserver/pkg/apihelpers"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
@@ -87,6 +88,16 @@ func (s *Server) Resources() []Resource {
 		}
 	}
 	return resources
+}
+
+// APIVersions lists what is served, as Helm's .Capabilities does: each group/version, and each with its kinds.
+func (s *Server) APIVersions() []string {
+	var served []string
+	for _, resource := range s.Resources() {
+		version := resource.GroupVersion().String()
+		served = append(served, version, version+"/"+resource.Kind.Kind)
+	}
+	return slices.Compact(slices.Sorted(slices.Values(served)))
 }
 
 // Subresources returns the names of a built-in resource's subresources.

@@ -15,7 +15,10 @@ import (
 
 // All returns the stored objects of a built-in kind, by namespace and name. The caller must not change them.
 func All[T runtime.Object](s *Server, kind schema.GroupVersionKind) []T {
-	resource := builtinResource(s.builtins.EndpointFor(kind))
+	resource, served := s.Resolve(kind)
+	if !served { // in this release
+		return nil
+	}
 	var objects []T
 	for _, row := range s.db.Table(resource.GroupResource()).List("") {
 		if object, err := codec.Decode(row, resource.GroupVersion()); err == nil { // it was encoded from this type

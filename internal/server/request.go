@@ -11,9 +11,11 @@ import (
 	"slices"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
+	utiljson "k8s.io/apimachinery/pkg/util/json"
 	"k8s.io/apiserver/pkg/authentication/serviceaccount"
 	"k8s.io/apiserver/pkg/authentication/user"
 	"k8s.io/client-go/rest"
@@ -69,6 +71,11 @@ type Target struct {
 	// Namespace is ignored for a cluster-scoped kind, and defaults to "default" for the others.
 	Namespace string
 	Name      string
+}
+
+// String names it as people do: "Deployment shop/web".
+func (t Target) String() string {
+	return t.Kind.Kind + " " + strings.TrimPrefix(t.Namespace+"/"+t.Name, "/")
 }
 
 // Identity is who makes a request. The zero value is admin, in system:masters.
@@ -161,4 +168,18 @@ func (r *Request) query() url.Values {
 		query.Set("force", "true")
 	}
 	return query
+}
+
+// WithCurrentVersion returns the body of an update with the stored resourceVersion, unless it has one.
+func WithCurrentVersion(do func(Request) *Response, request Request) []byte {
+	var object, current unstructured.Unstructured
+	if utiljson.Unmarshal(request.Body, &object.Object) != nil || object.GetResourceVersion() != "" {
+		return request.Body
+	}
+	if stored := do(Request{Verb: Get, Target: request.Target}); !stored.Allowed() || current.UnmarshalJSON(stored.Body) != nil {
+		return request.Body
+	}
+	object.SetResourceVersion(current.GetResourceVersion())
+	body, _ := utiljson.Marshal(object.Object) // it came from JSON
+	return body
 }

@@ -9,6 +9,7 @@ import (
 	"sync"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apiserver/pkg/admission"
 	"k8s.io/apiserver/pkg/authorization/authorizer"
 
@@ -37,6 +38,8 @@ type Options struct {
 	// policy parameters which are not found may exist all the same, and an
 	// object with no managedFields may have any owners.
 	PartialState bool
+	// CompleteKinds holds those of which a partial state has every object.
+	CompleteKinds sets.Set[schema.GroupKind]
 }
 
 // Server is one cluster. Requests may run in parallel if none of them writes
@@ -85,7 +88,7 @@ func New(options Options) (*Server, error) {
 
 	policies := policy.Config{
 		Informers: s.informers, Client: client, Authorizer: s.authorizer,
-		Definitions: s.informers.For(&crd.Definition{}), Params: s.params, Types: s.Types, PartialState: options.PartialState,
+		Definitions: s.informers.For(&crd.Definition{}), Params: s.params, Types: s.Types, HoldsAll: s.HoldsAll,
 	}
 	s.admission, err = admit.NewChain(admit.Config{
 		Settings: options.Admission, Informers: s.informers, Client: client, Authorizer: s.authorizer, Mapper: restMapper{server: s},
@@ -99,6 +102,11 @@ func New(options Options) (*Server, error) {
 	})
 	s.handler = s.newHandler()
 	return s, nil
+}
+
+// HoldsAll reports whether an object of a kind that is not stored does not exist.
+func (s *Server) HoldsAll(kind schema.GroupKind) bool {
+	return !s.options.PartialState || s.options.CompleteKinds.Has(kind)
 }
 
 // Authorizer returns the cluster's authorizer, to ask it questions directly.

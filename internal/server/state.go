@@ -37,28 +37,34 @@ func (e *LoadError) Error() string { return e.Err.Error() }
 
 // Load stores objects as they are, with their UIDs, status and managedFields:
 // defaulted, but not judged. A custom resource waits until its CRD is established.
-// No request may be in flight. The error is a *LoadError.
+// No request may be in flight. It stores all that it can, and the error joins a *LoadError for each of the rest.
 func (s *Server) Load(objects ...Object) error {
 	type write struct {
 		resource schema.GroupResource
 		key      store.Key
 	}
-	var writes []write
+	var (
+		writes []write
+		errs   []error
+	)
 	for i, object := range objects {
 		kind := object.GroupVersionKind()
 		endpoint := s.builtins.EndpointFor(kind)
 		switch scheme, _ := codec.SchemeFor(kind.Group); {
 		case object.GetName() == "":
-			return &LoadError{i, fmt.Errorf("%s has no name", kind.Kind)}
+			errs = append(errs, &LoadError{i, fmt.Errorf("%s has no name", kind.Kind)})
+			continue
 		case endpoint == nil && scheme.IsGroupRegistered(kind.Group):
-			return &LoadError{i, errors.New(NotServed(kind).Status.Message)}
+			errs = append(errs, &LoadError{i, errors.New(NotServed(kind).Status.Message)})
+			continue
 		case endpoint == nil:
 			s.undefined = append(s.undefined[:len(s.undefined):len(s.undefined)], object)
 			continue
 		}
 		resource := builtinResource(endpoint)
 		if err := s.put(resource, object); err != nil {
-			return &LoadError{i, fmt.Errorf("%s %s: %w", kind.Kind, object.GetName(), err)}
+			errs = append(errs, &LoadError{i, fmt.Errorf("%s %s: %w", kind.Kind, object.GetName(), err)})
+			continue
 		}
 		written := write{resource.GroupResource(), resource.keyOf(TargetOf(object))}
 		if written.resource == rbacv1.Resource("clusterroles") {
@@ -79,7 +85,7 @@ func (s *Server) Load(objects ...Object) error {
 	for namespace := range namespaces {
 		s.quotas.Recount(namespace)
 	}
-	return nil
+	return errors.Join(errs...)
 }
 
 // loadDefined stores the waiting objects whose kind is now served.
@@ -125,6 +131,14 @@ func (s *Server) put(resource Resource, object Object) error {
 	row.Revision = revision
 	s.db.Table(resource.GroupResource()).Put(row)
 	return nil
+}
+
+// Canonical returns a target with the namespace that its object is stored in: none, for a cluster-scoped kind.
+func (s *Server) Canonical(target Target) Target {
+	if resource, served := s.Resolve(target.Kind); served {
+		target.Namespace = resource.namespaceOf(target)
+	}
+	return target
 }
 
 // Has reports whether an object is stored.

@@ -22,12 +22,35 @@ type Cluster struct {
 
 // New returns a cluster in which the items exist already.
 func New(options server.Options, items []*input.Item) (*Cluster, error) {
+	cluster, refusals, err := Load(options, items)
+	if err == nil && len(refusals) > 0 {
+		position := refusals[0].Item.Locate(nil)
+		return nil, fmt.Errorf("%s:%d: cannot be loaded as cluster state: %w", position.File, position.Line, refusals[0].Err)
+	}
+	return cluster, err
+}
+
+// Refusal is an item that no cluster could hold.
+type Refusal struct {
+	Item *input.Item
+	Err  error
+}
+
+// Load is New for a caller that goes on without the items that cannot be stored.
+func Load(options server.Options, items []*input.Item) (*Cluster, []Refusal, error) {
+	snapshot, err := FindSnapshot(items)
+	if err != nil {
+		return nil, nil, err
+	}
+	if snapshot != nil {
+		options.CompleteKinds = snapshot.completeKinds()
+	}
 	var grants grant.Grants
 	for _, item := range items {
 		if item.IsGrant() {
 			parsed, err := grant.Parse(item)
 			if err != nil {
-				return nil, err
+				return nil, nil, err
 			}
 			grants = append(grants, parsed)
 		}
@@ -37,19 +60,21 @@ func New(options server.Options, items []*input.Item) (*Cluster, error) {
 	}
 	cluster, err := server.New(options)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	items = slices.DeleteFunc(slices.Clone(items), (*input.Item).IsGrant)
+	items = slices.DeleteFunc(slices.Clone(items), (*input.Item).DescribesCluster)
 	objects := make([]server.Object, len(items))
 	for i, item := range items {
 		objects[i] = item.Object
 	}
-	err = cluster.Load(objects...)
-	if failed, ok := errors.AsType[*server.LoadError](err); ok {
-		position := items[failed.Index].Locate(nil)
-		return nil, fmt.Errorf("%s:%d: cannot be loaded as cluster state: %w", position.File, position.Line, err)
+	var refusals []Refusal
+	if joined, ok := cluster.Load(objects...).(interface{ Unwrap() []error }); ok {
+		for _, err := range joined.Unwrap() {
+			failed, _ := errors.AsType[*server.LoadError](err)
+			refusals = append(refusals, Refusal{items[failed.Index], err})
+		}
 	}
-	return &Cluster{cluster, grants}, err
+	return &Cluster{cluster, grants}, refusals, nil
 }
 
 // Policies finds where admission policies are written.

@@ -24,6 +24,11 @@ func Closest(name string, candidates []string) string {
 	return best
 }
 
+// IsSlip reports whether two names differ by one edit at most.
+func IsSlip(a, b string) bool {
+	return slips(strings.ToLower(a), strings.ToLower(b)) <= 1
+}
+
 // slips is the edit distance, with two swapped letters counting as one edit.
 func slips(a, b string) int {
 	distance := levenshtein.ComputeDistance(a, b)

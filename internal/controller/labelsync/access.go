@@ -12,6 +12,7 @@ import (
 	"k8s.io/apiserver/pkg/authentication/serviceaccount"
 	"k8s.io/apiserver/pkg/authentication/user"
 	"k8s.io/component-helpers/auth/rbac/validation"
+	psa "k8s.io/pod-security-admission/api"
 )
 
 // State is what the syncer reads besides the Namespace. Aggregated roles must have their rules.
@@ -217,4 +218,27 @@ func (x *index) loosest(namespace, uidRange string) (found rating, chain Chain, 
 		}
 	}
 	return found, chain, unseen
+}
+
+// LooseRoles returns the roles that let their subjects use an SCC that is looser than restricted.
+func (state State) LooseRoles() []Ref {
+	var loose []*constraint
+	for _, scc := range state.Constraints {
+		if r := rate(scc); r.level != psa.LevelRestricted {
+			loose = append(loose, &constraint{scc, r})
+		}
+	}
+	var roles []Ref
+	add := func(role Ref, rules []rbacv1.PolicyRule) {
+		if len(usableBy(rules, loose).constraints) > 0 {
+			roles = append(roles, role)
+		}
+	}
+	for _, role := range state.ClusterRoles {
+		add(Ref{"ClusterRole", "", role.Name}, role.Rules)
+	}
+	for _, role := range state.Roles {
+		add(Ref{"Role", role.Namespace, role.Name}, role.Rules)
+	}
+	return roles
 }

@@ -108,3 +108,16 @@ func (s Settings) Key(written string) string {
 	}
 	return path.Join(nfd.FeatureLabelNs, written)
 }
+
+var teeKey = regexp.MustCompile(`(?i)(^|[./_-])(snp|sev|tdx|sgx|cca|tee|confidential)([./_-]|$)|(ibm.*|security)[./_-]se([./_-]|$)`)
+
+// ClaimsTEE reports whether a label says that a Node has a trusted execution environment.
+func ClaimsTEE(key string) bool {
+	return teeKey.MatchString(key)
+}
+
+// InOwnDomain reports whether a label is under feature.node.kubernetes.io, or a subdomain of it.
+func InOwnDomain(key string) bool {
+	prefix, _, _ := strings.Cut(key, "/")
+	return prefix == nfd.FeatureLabelNs || strings.HasSuffix(prefix, nfd.FeatureLabelSubNsSuffix)
+}

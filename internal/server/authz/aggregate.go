@@ -40,24 +40,38 @@ func Aggregate(roles []*rbacv1.ClusterRole) map[string][]rbacv1.PolicyRule {
 }
 
 func collect(into *rbacv1.ClusterRole, roles []*rbacv1.ClusterRole, rulesOf func(*rbacv1.ClusterRole) []rbacv1.PolicyRule) []rbacv1.PolicyRule {
+	parts, err := PartsOf(into, roles)
+	if err != nil {
+		return rulesOf(into) // the controller gives up on this role
+	}
 	var rules []rbacv1.PolicyRule
-	for _, term := range into.AggregationRule.ClusterRoleSelectors {
-		selector, err := metav1.LabelSelectorAsSelector(&term)
-		if err != nil {
-			return rulesOf(into) // the controller gives up on this role
-		}
-		for _, role := range roles {
-			if role == into || !selector.Matches(labels.Set(role.Labels)) {
-				continue
-			}
-			for _, rule := range rulesOf(role) {
-				if !slices.ContainsFunc(rules, func(other rbacv1.PolicyRule) bool { return sameRule(rule, other) }) {
-					rules = append(rules, rule)
-				}
+	for _, role := range parts {
+		for _, rule := range rulesOf(role) {
+			if !slices.ContainsFunc(rules, func(other rbacv1.PolicyRule) bool { return sameRule(rule, other) }) {
+				rules = append(rules, rule)
 			}
 		}
 	}
 	return rules
+}
+
+// PartsOf returns the roles that one aggregates. The error is for a selector that does not parse.
+func PartsOf(whole *rbacv1.ClusterRole, roles []*rbacv1.ClusterRole) (parts []*rbacv1.ClusterRole, err error) {
+	if whole.AggregationRule == nil {
+		return nil, nil
+	}
+	for _, term := range whole.AggregationRule.ClusterRoleSelectors {
+		selector, err := metav1.LabelSelectorAsSelector(&term)
+		if err != nil {
+			return nil, err
+		}
+		for _, role := range roles {
+			if role.Name != whole.Name && selector.Matches(labels.Set(role.Labels)) {
+				parts = append(parts, role)
+			}
+		}
+	}
+	return parts, nil
 }
 
 func sameRule(a, b rbacv1.PolicyRule) bool {

@@ -9,7 +9,6 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apiserver/pkg/authentication/user"
 	"k8s.io/apiserver/pkg/authorization/authorizer"
-	"k8s.io/kubernetes/plugin/pkg/auth/authorizer/rbac"
 	"k8s.io/kubernetes/plugin/pkg/auth/authorizer/rbac/bootstrappolicy"
 )
 
@@ -23,26 +22,11 @@ type Holder struct {
 func (c *Chain) Holders(a authorizer.AttributesRecord) []Holder {
 	ctx := context.Background()
 	holders := []Holder{{rbacv1.Subject{Kind: rbacv1.GroupKind, Name: user.SystemPrivilegedGroup}, "the API server itself"}}
-	add := func(kind, name, namespace string, role rbacv1.RoleRef, subjects []rbacv1.Subject) {
-		if rules, _ := c.resolver.GetRoleReferenceRules(ctx, role, namespace); !rbac.RulesAllow(a, rules...) { // a missing role grants nothing
-			return
-		}
-		for _, subject := range subjects {
-			if subject.Kind == rbacv1.ServiceAccountKind && subject.Namespace == "" {
-				subject.Namespace = namespace
+	for _, binding := range c.Bindings(a.Namespace) {
+		if (binding.Namespace == "" || binding.Namespace == a.Namespace) && binding.Allows(a) {
+			for _, subject := range binding.Subjects {
+				holders = append(holders, Holder{subject, binding.String()})
 			}
-			holders = append(holders, Holder{subject, fmt.Sprintf("%s %s, of %s %s", kind, name, role.Kind, role.Name)})
-		}
-	}
-	// Listers over the store have no errors.
-	clusterBindings, _ := c.informers.Rbac().V1().ClusterRoleBindings().Lister().List(labels.Everything())
-	for _, binding := range clusterBindings {
-		add("ClusterRoleBinding", binding.Name, "", binding.RoleRef, binding.Subjects)
-	}
-	if a.Namespace != "" {
-		bindings, _ := c.informers.Rbac().V1().RoleBindings().Lister().RoleBindings(a.Namespace).List(labels.Everything())
-		for _, binding := range bindings {
-			add("RoleBinding", a.Namespace+"/"+binding.Name, a.Namespace, binding.RoleRef, binding.Subjects)
 		}
 	}
 

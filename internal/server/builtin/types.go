@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/managedfields"
+	"k8s.io/apiserver/pkg/cel/openapi/resolver"
 	openapinamer "k8s.io/apiserver/pkg/endpoints/openapi"
 	genericapiserver "k8s.io/apiserver/pkg/server"
 	"k8s.io/kube-openapi/pkg/builder3"
@@ -85,3 +86,8 @@ func loadTypes(group string) (managedfields.TypeConverter, error) {
 	}
 	return managedfields.NewTypeConverter(schemas, false)
 }
+
+// Schemas gives the OpenAPI schemas of built-in kinds.
+var Schemas = sync.OnceValue(func() resolver.SchemaResolver {
+	return resolver.NewDefinitionsSchemaResolver(definitions, codec.Schemes()...)
+})

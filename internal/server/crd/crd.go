@@ -5,6 +5,7 @@ package crd
 import (
 	"errors"
 	"net/http"
+	"strings"
 	"sync"
 	"time"
 
@@ -21,11 +22,13 @@ import (
 	"k8s.io/apimachinery/pkg/util/managedfields"
 	"k8s.io/apiserver/pkg/admission"
 	"k8s.io/apiserver/pkg/authorization/authorizer"
+	"k8s.io/apiserver/pkg/cel/openapi/resolver"
 	"k8s.io/apiserver/pkg/registry/generic"
 	"k8s.io/apiserver/pkg/storage/storagebackend"
 	"k8s.io/apiserver/pkg/util/webhook"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/cache"
+	"k8s.io/kube-openapi/pkg/util"
 	"k8s.io/kube-openapi/pkg/validation/spec"
 
 	"github.com/kubeverdict/kubeverdict/internal/server/informer"
@@ -96,6 +99,18 @@ func (r *Registry) Types(definition *Definition, version string) (managedfields.
 		return managedfields.NewTypeConverter(openAPI.Components.Schemas, definition.Spec.PreserveUnknownFields)
 	}))
 	return load.(func() (managedfields.TypeConverter, error))()
+}
+
+// Schema returns the OpenAPI schema that the server publishes for one version, with its references filled in.
+func Schema(definition *Definition, version string) (*spec.Schema, error) {
+	openAPI, err := builder.BuildOpenAPIV3(definition, version, builder.Options{})
+	if err != nil {
+		return nil, err
+	}
+	return resolver.PopulateRefs(func(ref string) (*spec.Schema, bool) {
+		found, ok := openAPI.Components.Schemas[strings.TrimPrefix(ref, "#/components/schemas/")]
+		return found, ok
+	}, util.ToRESTFriendlyName(definition.Spec.Group+"/"+version+"."+definition.Spec.Names.Kind))
 }
 
 // NewHandler returns the handler of resource requests for custom resources.

@@ -12,6 +12,7 @@ import (
 	v1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apiserver/pkg/admission"
 	"k8s.io/apiserver/pkg/admission/plugin/cel"
 	"k8s.io/apiserver/pkg/admission/plugin/policy/mutating/patch"
@@ -68,7 +69,7 @@ func (o observed) ForInput(ctx context.Context, attributes *admission.VersionedA
 ) ([]cel.EvaluationResult, int64, error) {
 	t := trace.From(ctx)
 	if t.Level == trace.Verdict {
-		return o.ConditionEvaluator.ForInput(ctx, attributes, request, bindings, namespace, budget)
+		return o.ConditionEvaluator.ForInput(ctx, attributes, request, recordCalls(t, o.compiler.policy, bindings), namespace, budget)
 	}
 	policy := o.compiler.policy
 	results, remaining, err := o.ConditionEvaluator.ForInput(ctx, attributes, request, recordCalls(t, policy, bindings), namespace, budget)
@@ -133,14 +134,21 @@ func (o observed) explain(condition trace.Condition, result cel.EvaluationResult
 	return step
 }
 
-// recordCalls makes each call of the CEL authorizer a step.
+// recordCalls notes each call of the CEL authorizer and, when explaining, makes it a step.
 func recordCalls(t *trace.Trace, policy *trace.Policy, bindings cel.OptionalVariableBindings) cel.OptionalVariableBindings {
 	asked := bindings.Authorizer
-	if asked == nil || !t.Explains() {
+	if asked == nil {
 		return bindings
 	}
 	bindings.Authorizer = authorizer.AuthorizerFunc(func(ctx context.Context, a authorizer.Attributes) (authorizer.Decision, string, error) {
 		decision, reason, err := asked.Authorize(ctx, a)
+		question := trace.Question{Policy: policy, Resource: schema.GroupResource{Group: a.GetAPIGroup(), Resource: a.GetResource()}}
+		if a.IsResourceRequest() && !slices.Contains(t.Questions, question) {
+			t.Questions = append(t.Questions, question)
+		}
+		if !t.Explains() {
+			return decision, reason, err
+		}
 		step := stepOf(policy, nil, "asked the authorizer: may "+authz.Describe(a)+"? "+authz.YesOrNo(decision == authorizer.DecisionAllow))
 		if reason != "" {
 			step.Details = []string{reason}
@@ -160,11 +168,11 @@ type observedPatcher struct {
 
 func (p observedPatcher) Patch(ctx context.Context, request patch.Request, budget int64) (runtime.Object, error) {
 	t := trace.From(ctx)
+	request.OptionalVariables = recordCalls(t, p.compiler.policy, request.OptionalVariables)
 	if !t.Explains() {
 		return p.Patcher.Patch(ctx, request, budget)
 	}
 	policy, field := p.compiler.policy, objpath.Of("spec", "mutations").Index(p.index)
-	request.OptionalVariables = recordCalls(t, policy, request.OptionalVariables)
 	before := trace.Fields(request.VersionedAttributes.VersionedObject.Object())
 	patched, err := p.Patcher.Patch(ctx, request, budget)
 	name := field[1:].String()

@@ -39,9 +39,9 @@ type Config struct {
 	// Types returns the apply schema of a kind; nil if it has none.
 	Types func(schema.GroupVersionKind) managedfields.TypeConverter
 
-	// PartialState says that parameters which are not stored may exist all the same.
+	// HoldsAll is false for a kind of parameters that may exist though they are not stored.
 	// A binding that finds none is then passed over, and recorded in the trace.
-	PartialState bool
+	HoldsAll func(schema.GroupKind) bool
 }
 
 func (c Config) matcher() *matching.Matcher {
@@ -176,7 +176,7 @@ func (s *source[P, B, E]) bind(policy P, binding B, compiled E) boundHook[P, B, 
 	}
 	kind := schema.FromAPIVersionAndKind(paramKind.APIVersion, paramKind.Kind)
 	hook.ParamInformer, hook.ParamScope = s.Params(kind)
-	if !s.PartialState {
+	if s.HoldsAll(kind.GroupKind()) {
 		if hook.ParamInformer == nil {
 			hook.ConfigurationError = fmt.Errorf("failed to find resource referenced by paramKind: '%v'", kind)
 		}

@@ -6,6 +6,7 @@ import (
 	"context"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 )
 
 // Trace is filled in as a request passes through the server.
@@ -28,10 +29,18 @@ type Trace struct {
 	PolicyDenials []PolicyDenial
 	// MissingParams holds the policies that were passed over for want of their parameters.
 	MissingParams []MissingParams
+	// Questions holds the resources that policies asked the authorizer about.
+	Questions []Question
 	// Webhooks holds the admission webhooks that a real server would have called.
 	Webhooks []Webhook
 	// ChargedQuotas holds the namespace's quotas as they stand if the write is stored.
 	ChargedQuotas []corev1.ResourceQuota
+}
+
+// Question is a policy's call of the authorizer.
+type Question struct {
+	Policy   *Policy
+	Resource schema.GroupResource
 }
 
 // PolicyDenial is one failed validation of a ValidatingAdmissionPolicy.

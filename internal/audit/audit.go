@@ -1,0 +1,140 @@
+// Package audit finds guards that do not guard, and who can forge a label that something trusts.
+package audit
+
+import (
+	"cmp"
+	"slices"
+	"sync"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/kubeverdict/kubeverdict/internal/audit/forgery"
+	"github.com/kubeverdict/kubeverdict/internal/check"
+	"github.com/kubeverdict/kubeverdict/internal/controller"
+	"github.com/kubeverdict/kubeverdict/internal/input"
+	"github.com/kubeverdict/kubeverdict/internal/objpath"
+	"github.com/kubeverdict/kubeverdict/internal/server"
+	"github.com/kubeverdict/kubeverdict/internal/state"
+)
+
+// Options describes the cluster, and what to look for in it.
+type Options struct {
+	Cluster     server.Options
+	Controllers controller.Settings
+	forgery.Settings
+	// Severities overrides those of rules.
+	Severities map[string]check.Severity
+}
+
+// Audit is one cluster under examination.
+type Audit struct {
+	options Options
+	cluster *server.Server
+	// items holds those that are in the cluster, and byTarget the last of each name.
+	items    []*input.Item
+	byTarget map[server.Target]*input.Item
+	refusals []state.Refusal
+
+	policies      func() []*policy
+	forgeries     func() *forgery.Search
+	labelFindings func() []Finding
+}
+
+// New takes the items as state that exists. One that is no object is a finding.
+func New(items []*input.Item, options Options) (*Audit, error) {
+	a := &Audit{options: options, byTarget: map[server.Target]*input.Item{}}
+	var objects []*input.Item
+	for _, item := range items {
+		if item.Fault != nil {
+			a.refusals = append(a.refusals, state.Refusal{Item: item, Err: item.Fault})
+		} else {
+			objects = append(objects, item)
+		}
+	}
+	options.Cluster.PartialState = true
+	cluster, refusals, err := state.Load(options.Cluster, objects)
+	if err != nil {
+		return nil, err
+	}
+	a.cluster, a.refusals = cluster.Server, append(a.refusals, refusals...)
+	refused := map[*input.Item]bool{}
+	for _, refusal := range refusals {
+		refused[refusal.Item] = true
+	}
+	a.index(slices.DeleteFunc(objects, func(item *input.Item) bool { return refused[item] || item.DescribesCluster() }))
+	a.policies, a.labelFindings = sync.OnceValue(a.readPolicies), sync.OnceValue(a.runLabelControllers)
+	a.forgeries = sync.OnceValue(func() *forgery.Search {
+		return forgery.Find(forgery.Cluster{Server: a.cluster, Options: options.Cluster, Controllers: options.Controllers, Given: a.given()}, options.Settings)
+	})
+	return a, nil
+}
+
+func (a *Audit) index(items []*input.Item) {
+	for _, item := range items {
+		if kind := item.Object.GroupVersionKind(); controller.Knows(kind) {
+			if _, served := a.cluster.Resolve(kind); !served {
+				controller.Define(a.cluster, kind)
+			}
+		}
+		a.byTarget[a.targetOf(item)] = item
+	}
+	a.items = slices.DeleteFunc(items, func(item *input.Item) bool { return a.byTarget[a.targetOf(item)] != item })
+}
+
+func (a *Audit) targetOf(item *input.Item) server.Target {
+	return a.cluster.Canonical(server.TargetOf(item.Object))
+}
+
+func (a *Audit) given() []server.Object {
+	objects := make([]server.Object, len(a.items))
+	for i, item := range a.items {
+		objects[i] = item.Object
+	}
+	return objects
+}
+
+// Run applies every rule that is not turned off.
+func (a *Audit) Run() *Report {
+	report := &Report{Header: input.Header{APIVersion: input.OwnVersion, Kind: "AuditReport"}, Findings: []Finding{}, Objects: len(a.items)}
+	for _, rule := range Rules {
+		set := a.options.Severities[rule.Name]
+		if set == check.Off {
+			continue
+		}
+		rule.find(a, func(finding Finding) {
+			if finding.Rule = rule.Name; finding.Severity != check.Note { // information stays so
+				finding.Severity = cmp.Or(set, finding.Severity)
+			}
+			report.Findings = append(report.Findings, finding)
+		})
+	}
+	slices.SortStableFunc(report.Findings, func(x, y Finding) int {
+		return cmp.Or(y.Severity.Compare(x.Severity), cmp.Compare(x.File, y.File), cmp.Compare(x.Line, y.Line))
+	})
+	if a.options.Severities[forgeableLabel.Name] != check.Off {
+		report.Owners = a.forgeries().Owners()
+	}
+	return report
+}
+
+// at makes a finding about a field of a stored object. It has no place if the object was not read from a file.
+func (a *Audit) at(target server.Target, path objpath.Path, severity check.Severity, message string) Finding {
+	finding := Finding{Finding: check.Finding{Severity: severity, Message: message}, Object: target}
+	if item := a.byTarget[target]; item != nil {
+		finding.Place = check.Place(item.Locate(path))
+	}
+	return finding
+}
+
+// Fix returns policies that close the forgeries, having tried them.
+func (a *Audit) Fix() (*forgery.Fix, error) {
+	return a.forgeries().Fix()
+}
+
+// missing says how much it matters that an object of a kind is not stored, and puts that in words.
+func (a *Audit) missing(kind schema.GroupKind) (check.Severity, string) {
+	if a.cluster.HoldsAll(kind) {
+		return check.Error, "does not exist"
+	}
+	return check.Warning, "is not in the input"
+}

@@ -1,0 +1,42 @@
+package audit
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/kubeverdict/kubeverdict/internal/objpath"
+	"github.com/kubeverdict/kubeverdict/internal/state"
+	"github.com/kubeverdict/kubeverdict/internal/suggest"
+)
+
+var bindingWithoutPolicy = Rule{
+	Name:    "binding-without-policy",
+	Summary: "A binding names a policy that is not there.",
+	Help:    "The server ignores such a binding. It is an error where a snapshot shows that the policy does not exist, and else a warning.",
+	Example: `apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata: {name: no-secrets}
+spec: {policyName: no-secret, validationActions: [Deny]}
+`,
+	Remedy: "Correct `policyName`, or add the policy.",
+	find:   findBindingsWithoutPolicy,
+}
+
+func findBindingsWithoutPolicy(a *Audit, found func(Finding)) {
+	stored := state.Admission(a.cluster)
+	var names []string
+	for _, p := range stored.Policies {
+		names = append(names, p.Name)
+	}
+	for _, b := range stored.Bindings {
+		if b.Policy != nil {
+			continue
+		}
+		severity, missing := a.missing(b.Kind.GroupVersion().WithKind(strings.TrimSuffix(b.Kind.Kind, "Binding")).GroupKind())
+		message := fmt.Sprintf("%s names the policy %s, which %s, and enforces nothing", b.Target, b.PolicyName, missing)
+		if meant := suggest.Closest(b.PolicyName, names); meant != "" {
+			message += fmt.Sprintf("; did you mean %q?", meant)
+		}
+		found(a.at(b.Target, objpath.Of("spec", "policyName"), severity, message))
+	}
+}

@@ -1,0 +1,86 @@
+package forgery
+
+import (
+	"cmp"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/kubeverdict/kubeverdict/internal/controller"
+	"github.com/kubeverdict/kubeverdict/internal/server"
+)
+
+// assumeWhatIsMissing gives the writes something to land on. Not in the input does not mean absent.
+func (s *Search) assumeWhatIsMissing() {
+	var missing []server.Object
+	add := func(kind schema.GroupVersionKind, name string) {
+		if target := (server.Target{Kind: kind, Name: name}); name != "" && !s.cluster.Has(target) && !s.cluster.HoldsAll(kind.GroupKind()) {
+			missing = append(missing, newObject(target))
+		}
+	}
+	namespaces := map[string]bool{}
+	for _, object := range s.cluster.Given {
+		if namespace := s.cluster.Canonical(server.TargetOf(object)).Namespace; !namespaces[namespace] {
+			namespaces[namespace] = true
+			add(controller.NamespaceKind, namespace)
+		}
+	}
+	in, _ := controller.ReadNodes(s.cluster.Server) // NFD could not read the rest either
+	for _, node := range in.Nodes {
+		add(controller.NodeKind, node.Name)
+	}
+	if len(in.Nodes) == 0 && slices.ContainsFunc(s.labels, func(label *Label) bool { return label.Kind == controller.NodeKind }) {
+		missing = append(missing, newObject(server.Target{Kind: controller.NodeKind, Name: "any-node"}))
+	}
+	s.assume(missing...)
+}
+
+func (s *Search) assume(objects ...server.Object) {
+	s.assumed = append(s.assumed, objects...)
+	_ = s.cluster.Load(objects...) // they are of served kinds, and have names
+}
+
+func newObject(target server.Target) server.Object {
+	object := &unstructured.Unstructured{}
+	object.SetGroupVersionKind(target.Kind)
+	object.SetNamespace(target.Namespace)
+	object.SetName(target.Name)
+	return object
+}
+
+// asObject returns a typed object with no server-set metadata, as a client would write it.
+func asObject(kind schema.GroupVersionKind, typed any) server.Object {
+	fields, err := runtime.DefaultUnstructuredConverter.ToUnstructured(typed)
+	if err != nil {
+		panic(err) // API types have nothing that JSON cannot hold
+	}
+	object := &unstructured.Unstructured{Object: fields}
+	object.SetGroupVersionKind(kind)
+	return withoutHistory(object, "managedFields")
+}
+
+// withoutHistory takes out what differs between runs, and the last-applied annotation, which only repeats the object.
+func withoutHistory(object server.Object, more ...string) server.Object {
+	object = object.DeepCopy()
+	for _, field := range append(more, "uid", "resourceVersion", "creationTimestamp", "generation") {
+		unstructured.RemoveNestedField(object.Object, "metadata", field)
+	}
+	unstructured.RemoveNestedField(object.Object, "metadata", "annotations", corev1.LastAppliedConfigAnnotation)
+	return object
+}
+
+// stored returns an object as a client would write it back; nil if there is none.
+func (s *Search) stored(target server.Target) server.Object {
+	object := &unstructured.Unstructured{}
+	if response := s.cluster.Do(server.Request{Verb: server.Get, Target: target}); !response.Allowed() || object.UnmarshalJSON(response.Body) != nil {
+		return nil
+	}
+	return withoutHistory(object, "managedFields")
+}
+
+func orDefault(namespace string) string {
+	return cmp.Or(namespace, corev1.NamespaceDefault)
+}

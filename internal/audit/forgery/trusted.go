@@ -1,0 +1,219 @@
+package forgery
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+
+	admissionv1 "k8s.io/api/admissionregistration/v1"
+	corev1 "k8s.io/api/core/v1"
+	networkingv1 "k8s.io/api/networking/v1"
+	nodev1 "k8s.io/api/node/v1"
+	"k8s.io/apimachinery/pkg/api/validate/content"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	kubeletapis "k8s.io/kubelet/pkg/apis"
+	psa "k8s.io/pod-security-admission/api"
+	nfd "sigs.k8s.io/node-feature-discovery/api/nfd/v1alpha1"
+
+	"github.com/kubeverdict/kubeverdict/internal/controller"
+	"github.com/kubeverdict/kubeverdict/internal/controller/labelsync"
+	"github.com/kubeverdict/kubeverdict/internal/controller/nodefeatures"
+	"github.com/kubeverdict/kubeverdict/internal/objpath"
+	"github.com/kubeverdict/kubeverdict/internal/server"
+	"github.com/kubeverdict/kubeverdict/internal/server/workload"
+)
+
+// Stake is what rests on a label.
+type Stake int
+
+// The stakes, rising. Information is for a label that kubelets are meant to set.
+const (
+	Information Stake = iota
+	Placement
+	Security
+)
+
+// Label is a key of Nodes or of Namespaces that something trusts.
+type Label struct {
+	Kind     schema.GroupVersionKind
+	Key      string
+	Stake    Stake
+	Trusters []Truster
+	// Owner is the controller that is meant to write it, if any.
+	Owner string
+	// Refines is a label whose forgers need not be named again for this one.
+	Refines *Label
+
+	// value is one that a truster looks for.
+	value string
+}
+
+// Truster is something that goes by a label.
+type Truster struct {
+	What string
+	// Object and Path say where, if it is written anywhere.
+	Object server.Target
+	Path   objpath.Path
+}
+
+type labelName struct {
+	kind schema.GroupVersionKind
+	key  string
+}
+
+type trust struct {
+	Cluster
+	labels map[labelName]*Label
+}
+
+func (s *Search) trustedLabels() []*Label {
+	t := &trust{s.cluster, map[labelName]*Label{}}
+	t.addPlacement()
+	t.addNamespaceSelectors()
+	t.addPodSecurity()
+	rules, _ := controller.ReadRules(t.Server) // NFD could not read the rest either
+	ruled := (&controller.NodeInput{Rules: rules}).RuleLabels(t.Controllers.NodeFeatures)
+	t.addTEE(rules)
+	for _, key := range s.settings.Labels {
+		t.addNamed(key)
+	}
+	for _, label := range t.labels {
+		switch {
+		case label.Kind != controller.NodeKind:
+		case kubeletapis.IsKubeletLabel(label.Key) && !nodefeatures.InOwnDomain(label.Key) && !nodefeatures.ClaimsTEE(label.Key):
+			label.Stake = Information
+		case nodefeatures.InOwnDomain(label.Key) || ruled[label.Key]:
+			label.Owner = nodefeatures.Name
+		}
+	}
+	return slices.SortedFunc(maps.Values(t.labels), func(a, b *Label) int { return cmp.Or(cmp.Compare(a.Key, b.Key), cmp.Compare(a.Kind.Kind, b.Kind.Kind)) })
+}
+
+func (t *trust) add(kind schema.GroupVersionKind, key string, values []string, stake Stake, by Truster) {
+	// The server keeps a Namespace's name in the first. The second is a placeholder, or malformed.
+	if key == corev1.LabelMetadataName || len(content.IsLabelKey(key)) > 0 {
+		return
+	}
+	label := t.labels[labelName{kind, key}]
+	if label == nil {
+		label = &Label{Kind: kind, Key: key, value: "true"}
+		if len(values) > 0 && len(content.IsLabelValue(values[0])) == 0 {
+			label.value = values[0]
+		}
+		t.labels[labelName{kind, key}] = label
+	}
+	prefix, _, _ := strings.Cut(key, "/")
+	if nodefeatures.ClaimsTEE(key) || strings.HasSuffix("."+prefix, "."+corev1.LabelNamespaceNodeRestriction) {
+		stake = Security
+	}
+	if label.Stake = max(label.Stake, stake); len(label.Trusters) == 0 || label.Trusters[len(label.Trusters)-1].What != by.What {
+		label.Trusters = append(label.Trusters, by)
+	}
+}
+
+func (t *trust) addAll(kind schema.GroupVersionKind, labels map[string]string, stake Stake, object server.Target, at objpath.Path) {
+	for key, value := range labels {
+		t.add(kind, key, []string{value}, stake, Truster{object.String(), object, at.Key(key)})
+	}
+}
+
+func (t *trust) addPlacement() {
+	classKind := nodev1.SchemeGroupVersion.WithKind("RuntimeClass")
+	for _, class := range server.All[*nodev1.RuntimeClass](t.Server, classKind) {
+		if class.Scheduling != nil {
+			t.addAll(controller.NodeKind, class.Scheduling.NodeSelector, Security, server.Target{Kind: classKind, Name: class.Name}, objpath.Of("scheduling", "nodeSelector"))
+		}
+	}
+	workloads := controller.Workloads(t.Server)
+	for _, namespace := range slices.Sorted(maps.Keys(workloads)) {
+		for _, w := range workloads[namespace] {
+			spec := objpath.Of(workload.PodSpecPath(w.Kind.GroupKind())...)
+			t.addAll(controller.NodeKind, w.Spec.NodeSelector, Placement, w.Target, spec.Key("nodeSelector"))
+			for _, term := range w.RequiredNodeTerms() {
+				for _, e := range term.MatchExpressions {
+					t.add(controller.NodeKind, e.Key, e.Values, Placement, Truster{w.String(), w.Target, spec.Key("affinity").Key("nodeAffinity")})
+				}
+			}
+		}
+	}
+}
+
+func (t *trust) addNamespaceSelectors() {
+	for _, object := range t.Given {
+		kind := object.GroupVersionKind()
+		if kind.Group != admissionv1.GroupName && kind != networkingv1.SchemeGroupVersion.WithKind("NetworkPolicy") {
+			continue
+		}
+		target := t.Canonical(server.TargetOf(object))
+		objpath.Walk(object.Object, func(path objpath.Path, value any) bool {
+			var selector metav1.LabelSelector
+			fields, _ := value.(map[string]any)
+			if path[len(path)-1].Key != "namespaceSelector" || runtime.DefaultUnstructuredConverter.FromUnstructured(fields, &selector) != nil {
+				return path[0].Key != "metadata"
+			}
+			t.addAll(controller.NamespaceKind, selector.MatchLabels, Security, target, path.Key("matchLabels"))
+			for i, e := range selector.MatchExpressions {
+				t.add(controller.NamespaceKind, e.Key, e.Values, Security, Truster{target.String(), target, path.Key("matchExpressions").Index(i)})
+			}
+			return false
+		})
+	}
+}
+
+func (t *trust) addPodSecurity() {
+	level, version := labelName{controller.NamespaceKind, psa.EnforceLevelLabel}, labelName{controller.NamespaceKind, psa.EnforceVersionLabel}
+	synced, _ := controller.ReadSyncState(t.Server) // the syncer could not read the rest either
+	syncer := labelsync.New(t.Controllers.PodSecuritySync, synced)
+	for _, namespace := range server.All[*corev1.Namespace](t.Server, controller.NamespaceKind) {
+		enforces := func(labels map[string]string) bool {
+			return controller.Enforced(t.Options, namespace.Name, labels).Level != psa.LevelPrivileged
+		}
+		if enforces(namespace.Labels) || enforces(syncer.Predict(namespace).Labels) {
+			by := Truster{"Pod Security admission", server.Target{Kind: controller.NamespaceKind, Name: namespace.Name}, objpath.Of("metadata", "labels", level.key)}
+			t.add(level.kind, level.key, nil, Security, by)
+			t.add(version.kind, version.key, nil, Security, by)
+			t.labels[level].Owner, t.labels[version].Owner, t.labels[version].Refines = labelsync.Name, labelsync.Name, t.labels[level]
+			return
+		}
+	}
+}
+
+func (t *trust) addTEE(rules []*nfd.NodeFeatureRule) {
+	claim := func(key string, object server.Target, at objpath.Path) {
+		if nodefeatures.ClaimsTEE(key) && t.labels[labelName{controller.NodeKind, key}] == nil {
+			t.add(controller.NodeKind, key, nil, Security, Truster{"whatever needs confidential hardware", object, at})
+		}
+	}
+	for _, object := range rules {
+		for _, rule := range nodefeatures.RulesOf(object) {
+			for written := range rule.Labels {
+				claim(t.Controllers.NodeFeatures.Key(written), server.Target{Kind: object.GroupVersionKind(), Namespace: object.Namespace, Name: object.Name}, rule.Path.Key("labels").Key(written))
+			}
+		}
+	}
+	for _, node := range server.All[*corev1.Node](t.Server, controller.NodeKind) {
+		for key := range node.Labels {
+			claim(key, server.Target{Kind: controller.NodeKind, Name: node.Name}, objpath.Of("metadata", "labels", key))
+		}
+	}
+}
+
+// addNamed trusts a key on the kinds that have it or are selected by it, or else on both.
+func (t *trust) addNamed(key string) {
+	both := []schema.GroupVersionKind{controller.NodeKind, controller.NamespaceKind}
+	kinds := slices.DeleteFunc(slices.Clone(both), func(kind schema.GroupVersionKind) bool {
+		return t.labels[labelName{kind, key}] == nil && !slices.ContainsFunc(t.Given, func(object server.Object) bool {
+			_, has := objpath.Of("metadata", "labels", key).Get(object.Object)
+			return has && object.GetKind() == kind.Kind
+		})
+	})
+	if len(kinds) == 0 {
+		kinds = both
+	}
+	for _, kind := range kinds {
+		t.add(kind, key, nil, Security, Truster{What: "you, with --label"})
+	}
+}

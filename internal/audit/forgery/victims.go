@@ -1,0 +1,102 @@
+package forgery
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	rbacv1 "k8s.io/api/rbac/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/kubeverdict/kubeverdict/internal/controller"
+	"github.com/kubeverdict/kubeverdict/internal/server"
+	"github.com/kubeverdict/kubeverdict/internal/server/authz"
+	"github.com/kubeverdict/kubeverdict/internal/server/workload"
+)
+
+// victim is a Node or a Namespace whose label may be forged.
+type victim struct {
+	server.Target
+	labels map[string]string
+	// values holds its name and the values of its labels and annotations, any of which may name who owns it.
+	values []string
+	// class is the same for two that admission and the controllers treat alike.
+	class string
+}
+
+func (s *Search) readVictims(kind schema.GroupVersionKind) (victims []*victim) {
+	for _, object := range server.All[workload.Object](s.cluster.Server, kind) {
+		v := &victim{Target: server.Target{Kind: kind, Name: object.GetName()}, labels: object.GetLabels()}
+		v.values = slices.Concat([]string{v.Name}, slices.Collect(maps.Values(v.labels)), slices.Collect(maps.Values(object.GetAnnotations())))
+		v.class = s.classes.of(v.Name) + "|" + s.classes.ofEntries(v.labels) + "|" + s.classes.ofEntries(object.GetAnnotations())
+		if kind == controller.NamespaceKind {
+			v.class += fmt.Sprint(controller.Enforced(s.cluster.Options, v.Name, v.labels), s.sync.classes[v.Name])
+		}
+		victims = append(victims, v)
+	}
+	return victims
+}
+
+// pool holds the victims for one label.
+type pool struct {
+	label *Label
+	// samples has one of each class. The telling ones come first: Nodes that could gain the label, and Namespaces that could lose it.
+	samples []*victim
+	byName  map[string]*victim
+	// byValue holds the first victim that has each value.
+	byValue map[string]*victim
+}
+
+func (s *Search) newPool(label *Label) *pool {
+	p := &pool{label: label, byName: map[string]*victim{}, byValue: map[string]*victim{}}
+	seen := map[string]bool{}
+	var rest []*victim
+	for _, v := range s.victims[label.Kind] {
+		p.byName[v.Name] = v
+		if len(s.classes.strings) > 0 {
+			for _, value := range v.values {
+				p.byValue[value] = cmp.Or(p.byValue[value], v)
+			}
+		}
+		if class := p.classOf(v); !seen[class] {
+			seen[class] = true
+			if _, has := v.labels[label.Key]; has == (label.Kind == controller.NodeKind) {
+				rest = append(rest, v)
+			} else {
+				p.samples = append(p.samples, v)
+			}
+		}
+	}
+	p.samples = append(p.samples, rest...)
+	return p
+}
+
+func (p *pool) classOf(v *victim) string {
+	value, has := v.labels[p.label.Key]
+	return v.class + strconv.FormatBool(has) + strconv.FormatBool(value == p.label.value)
+}
+
+// isOwn reports whether a victim names a subject, or is its account's namespace.
+func isOwn(v *victim, subject rbacv1.Subject) bool {
+	return slices.Contains(v.values, authz.NameOf(subject)) || subject.Namespace != "" && slices.Contains(v.values, subject.Namespace)
+}
+
+// within returns the victims to try for an attacker on a route.
+func (p *pool) within(a attacker, r *route) []*victim {
+	var victims []*victim
+	switch {
+	case r.verb == server.Create && r.controller == "":
+		return []*victim{{Target: server.Target{Kind: p.label.Kind, Name: "forged"}}}
+	case a.binding.Namespace != "" && r.local:
+		victims = []*victim{p.byName[a.binding.Namespace]}
+	default:
+		victims = append(slices.Clone(p.samples), p.byValue[authz.NameOf(a.subject)], p.byValue[a.subject.Namespace])
+		for _, name := range append(a.named, strings.TrimPrefix(a.subject.Name, kubeletPrefix)) {
+			victims = append(victims, p.byName[name])
+		}
+	}
+	return slices.DeleteFunc(victims, func(v *victim) bool { return v == nil })
+}

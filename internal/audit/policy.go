@@ -1,0 +1,142 @@
+package audit
+
+import (
+	"slices"
+
+	v1 "k8s.io/api/admissionregistration/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/kube-openapi/pkg/validation/spec"
+
+	"github.com/kubeverdict/kubeverdict/internal/audit/reads"
+	"github.com/kubeverdict/kubeverdict/internal/objpath"
+	"github.com/kubeverdict/kubeverdict/internal/server"
+	"github.com/kubeverdict/kubeverdict/internal/state"
+)
+
+// policy is an admission policy, with what its expressions read.
+type policy struct {
+	*state.Policy
+	// resources holds those whose objects it sees; none, if it may see one whose schema we lack.
+	resources   []server.Resource
+	expressions []expression
+}
+
+type expression struct {
+	*reads.Expression
+	text string
+	path objpath.Path
+}
+
+// part is the list that holds the expression, such as validations.
+func (e expression) part() string { return e.path[1].Key }
+
+func (e expression) name() string { return e.path[1 : len(e.path)-1].String() }
+
+// decides is false for an expression that only words a message.
+func (e expression) decides() bool { return e.path[len(e.path)-1].Key == "expression" }
+
+func (a *Audit) readPolicies() []*policy {
+	var policies []*policy
+	for _, stored := range state.Admission(a.cluster).Policies {
+		p := &policy{Policy: stored, resources: a.resourcesOf(stored.Match)}
+		var kinds []schema.GroupVersionKind
+		for _, resource := range p.resources {
+			kinds = append(kinds, resource.Kind)
+		}
+		p.analyse(reads.NewScope(a.schemas(kinds...), a.schemas(stored.ParamKind)))
+		policies = append(policies, p)
+	}
+	return policies
+}
+
+// schemas returns them all, or none.
+func (a *Audit) schemas(kinds ...schema.GroupVersionKind) []*spec.Schema {
+	var schemas []*spec.Schema
+	for _, kind := range kinds {
+		found, err := a.cluster.ResolveSchema(kind)
+		if err != nil {
+			return nil
+		}
+		schemas = append(schemas, found)
+	}
+	return schemas
+}
+
+func (p *policy) analyse(scope *reads.Scope) {
+	add := func(text, variable, part string, index int, keys ...string) {
+		if path := append(objpath.Of("spec", part).Index(index), objpath.Of(keys...)...); text != "" {
+			p.expressions = append(p.expressions, expression{scope.Analyse(text, variable), text, path})
+		}
+	}
+	for i, variable := range p.Variables {
+		add(variable.Expression, variable.Name, "variables", i, "expression")
+	}
+	for i, condition := range p.Conditions {
+		add(condition.Expression, "", "matchConditions", i, "expression")
+	}
+	for i, validation := range p.Validations {
+		add(validation.Expression, "", "validations", i, "expression")
+		add(validation.MessageExpression, "", "validations", i, "messageExpression")
+	}
+	for i, annotation := range p.Annotations {
+		add(annotation.ValueExpression, "", "auditAnnotations", i, "valueExpression")
+	}
+	for i, mutation := range p.Mutations {
+		if mutation.JSONPatch != nil {
+			add(mutation.JSONPatch.Expression, "", "mutations", i, "jsonPatch", "expression")
+		}
+		if mutation.ApplyConfiguration != nil {
+			add(mutation.ApplyConfiguration.Expression, "", "mutations", i, "applyConfiguration", "expression")
+		}
+	}
+}
+
+// wholeObjectSubresources take an object of their resource's own kind.
+var wholeObjectSubresources = []string{"", "status", "finalize", "ephemeralcontainers", "resize", "approval"}
+
+func (a *Audit) resourcesOf(match *v1.MatchResources) []server.Resource {
+	var found []server.Resource
+	served := a.cluster.Resources()
+	for _, rule := range match.ResourceRules {
+		for _, written := range rule.Resources {
+			name, subresource := splitResource(written)
+			if name == "*" || !slices.Contains(wholeObjectSubresources, subresource) || slices.Contains(rule.APIGroups, "*") {
+				return nil
+			}
+			before := len(found)
+			for _, resource := range served {
+				if resource.Resource == name && slices.Contains(rule.APIGroups, resource.Group) && includes(rule.APIVersions, resource.Version) {
+					found = append(found, resource)
+				}
+			}
+			if len(found) == before && !a.isAbsent(rule.APIGroups, name) {
+				return nil
+			}
+		}
+	}
+	return found
+}
+
+// isAbsent reports whether a resource is surely in none of the groups.
+func (a *Audit) isAbsent(groups []string, name string) bool {
+	return !slices.ContainsFunc(groups, func(group string) bool {
+		return group == "*" || !a.cluster.AbsenceOf(schema.GroupResource{Group: group, Resource: name}).Certain
+	})
+}
+
+func includes(list []string, value string) bool {
+	return slices.Contains(list, "*") || slices.Contains(list, value)
+}
+
+// objectReads returns each path of the object that an expression which decides reads, less the variable's name.
+func (p *policy) objectReads() []reads.Path {
+	var paths []reads.Path
+	for _, e := range p.expressions {
+		for _, read := range e.Reads {
+			if e.decides() && read.Path[0] == "object" {
+				paths = append(paths, read.Path[1:])
+			}
+		}
+	}
+	return paths
+}

@@ -1,0 +1,79 @@
+package audit
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	v1 "k8s.io/api/admissionregistration/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
+
+	"github.com/kubeverdict/kubeverdict/internal/check"
+	"github.com/kubeverdict/kubeverdict/internal/input"
+	"github.com/kubeverdict/kubeverdict/internal/objpath"
+)
+
+var paramsMissing = Rule{
+	Name:    "policy-params-missing",
+	Summary: "A binding's parameters cannot be found.",
+	Help: "By its `parameterNotFoundAction`, the binding then lets every request pass or refuses them all. " +
+		"It also fires for a binding with no `paramRef`, whose policy reads `params` without testing it for null.",
+	Example: `apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata: {name: names}
+spec:
+  paramKind: {apiVersion: v1, kind: ConfigMap}
+  matchConstraints:
+    resourceRules: [{apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [services]}]
+  validations: [{expression: "object.metadata.name in params.data"}]
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata: {name: names}
+spec:
+  policyName: names
+  paramRef: {name: names, namespace: default, parameterNotFoundAction: Allow}
+  validationActions: [Deny]
+`,
+	Remedy: "Create the object, or correct `paramRef`.",
+	find:   findMissingParams,
+}
+
+func findMissingParams(a *Audit, found func(Finding)) {
+	for _, p := range a.policies() {
+		for _, b := range p.Bindings {
+			switch {
+			case p.ParamKind.Empty():
+			case b.Params == nil:
+				if p.needsParams() {
+					found(a.at(b.Target, objpath.Of("spec"), check.Error, fmt.Sprintf("%s has no paramRef, so params is null and %s fails", b.Target, p.Target)))
+				}
+			case !slices.ContainsFunc(a.items, func(item *input.Item) bool { return b.Takes(item.Object) }):
+				wanted := strings.TrimPrefix(b.Params.Namespace+"/"+b.Params.Name, "/")
+				if b.Params.Selector != nil {
+					wanted = "with labels " + metav1.FormatLabelSelector(b.Params.Selector)
+				}
+				outcome := "every request that it matches is refused"
+				if ptr.Deref(b.Params.ParameterNotFoundAction, v1.DenyAction) == v1.AllowAction || p.FailsOpen {
+					outcome = "every request passes"
+				}
+				severity, missing := a.missing(p.ParamKind.GroupKind())
+				found(a.at(b.Target, objpath.Of("spec", "paramRef"), severity,
+					fmt.Sprintf("%s takes its parameters from %s %s, which %s; without them %s", b.Target, p.ParamKind.Kind, wanted, missing, outcome)))
+			}
+		}
+	}
+}
+
+func (p *policy) needsParams() (reads bool) {
+	for _, e := range p.expressions {
+		if e.NotNull["params"] {
+			return false
+		}
+		for _, read := range e.Reads {
+			reads = reads || read.Path[0] == "params" && len(read.Path) == 2 && !e.Present[read.Path.String()]
+		}
+	}
+	return reads
+}

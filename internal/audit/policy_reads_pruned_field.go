@@ -1,0 +1,52 @@
+package audit
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/kubeverdict/kubeverdict/internal/check"
+	"github.com/kubeverdict/kubeverdict/internal/server"
+	"github.com/kubeverdict/kubeverdict/internal/suggest"
+)
+
+var readsPrunedField = Rule{
+	Name:    "policy-reads-pruned-field",
+	Summary: "A policy reads a field that the schema does not have.",
+	Help: "Unknown fields are pruned before admission, so `has()` of one is always false and any other read fails. " +
+		"It fires only if none of the kinds that the policy matches has the field. " +
+		"For a built-in kind it is a warning, since a later release may have the field.",
+	Example: `apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata: {name: no-host-network}
+spec:
+  matchConstraints:
+    resourceRules: [{apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods]}]
+  validations: [{expression: "!has(object.spec.hostNetworking)"}]
+`,
+	Remedy: "Correct the name, or add the field to the CRD.",
+	find:   findPrunedReads,
+}
+
+func findPrunedReads(a *Audit, found func(Finding)) {
+	for _, p := range a.policies() {
+		severity := check.Warning
+		if slices.ContainsFunc(p.resources, func(resource server.Resource) bool { return resource.Custom }) {
+			severity = check.Error
+		}
+		for _, e := range p.expressions {
+			var reported []string
+			for _, read := range e.Reads {
+				field := read.Path.String()
+				if !read.Undefined || slices.Contains(reported, field) {
+					continue
+				}
+				reported = append(reported, field)
+				message := fmt.Sprintf("%s of %s reads %s, which the schema does not have, so it is never there", e.name(), p.Target, field)
+				if meant := suggest.Closest(read.Path[len(read.Path)-1], read.Siblings); meant != "" {
+					message += fmt.Sprintf("; did you mean %q?", meant)
+				}
+				found(a.at(p.Target, e.path, severity, message))
+			}
+		}
+	}
+}

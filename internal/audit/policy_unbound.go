@@ -1,0 +1,25 @@
+package audit
+
+import "github.com/kubeverdict/kubeverdict/internal/check"
+
+var policyUnbound = Rule{
+	Name:    "policy-unbound",
+	Summary: "A policy has no binding, and so applies to nothing.",
+	Help:    "The server accepts a policy alone, and says nothing.",
+	Example: `apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata: {name: no-secrets}
+spec:
+  matchConstraints:
+    resourceRules: [{apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [secrets]}]
+  validations: [{expression: "false"}]
+`,
+	Remedy: "Add a binding whose `policyName` is the policy's name.",
+	find: func(a *Audit, found func(Finding)) {
+		for _, p := range a.policies() {
+			if len(p.Bindings) == 0 {
+				found(a.at(p.Target, nil, check.Warning, p.Target.String()+" has no binding, and applies to nothing"))
+			}
+		}
+	},
+}

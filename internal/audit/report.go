@@ -1,0 +1,60 @@
+package audit
+
+import (
+	"slices"
+
+	"github.com/kubeverdict/kubeverdict/internal/audit/forgery"
+	"github.com/kubeverdict/kubeverdict/internal/check"
+	"github.com/kubeverdict/kubeverdict/internal/input"
+	"github.com/kubeverdict/kubeverdict/internal/server"
+)
+
+// Report is the outcome of an audit. Its JSON form is part of the interface.
+type Report struct {
+	input.Header `json:",inline"`
+	// Findings has the gravest first, and then goes by file and line.
+	Findings []Finding `json:"findings"`
+	// Suppressed holds those that a waiver accepts.
+	Suppressed []Finding `json:"suppressed,omitempty"`
+	// Owners holds the controllers that were not reported for writing their own labels.
+	Owners []string `json:"owners,omitempty"`
+	// Objects counts those of the input that were audited.
+	Objects int `json:"objects"`
+}
+
+// Finding is as in a check's report. The further fields are those of a forgeable label.
+type Finding struct {
+	check.Finding
+	Label string `json:"label,omitempty"`
+	// On is Node or Namespace.
+	On string `json:"on,omitempty"`
+	// By holds user and group names, and Through the bindings that let them.
+	By        []string `json:"by,omitempty"`
+	Route     string   `json:"route,omitempty"`
+	Through   []string `json:"through,omitempty"`
+	TrustedBy []string `json:"trustedBy,omitempty"`
+	// Witness is the file that --witness wrote.
+	Witness      string `json:"witness,omitempty"`
+	SuppressedBy string `json:"suppressedBy,omitempty"`
+
+	// Object is the one that the finding points at.
+	Object  server.Target `json:"-"`
+	forgery *forgery.Forgery
+}
+
+// Suppress moves to Suppressed each finding for which why gives a reason.
+func (r *Report) Suppress(why func(Finding) string) {
+	r.Findings = slices.DeleteFunc(r.Findings, func(finding Finding) bool {
+		if finding.SuppressedBy = why(finding); finding.SuppressedBy != "" {
+			r.Suppressed = append(r.Suppressed, finding)
+		}
+		return finding.SuppressedBy != ""
+	})
+}
+
+// Fails reports whether a finding has the given severity or a higher one. Information fails nothing.
+func (r *Report) Fails(least check.Severity) bool {
+	return slices.ContainsFunc(r.Findings, func(finding Finding) bool {
+		return finding.Severity.Compare(least) >= 0 && (finding.Severity != check.Note || finding.Label == "")
+	})
+}

@@ -1,0 +1,56 @@
+package report
+
+import (
+	_ "embed"
+	"html/template"
+	"io"
+	"slices"
+
+	"github.com/kubeverdict/kubeverdict/internal/audit"
+	"github.com/kubeverdict/kubeverdict/internal/check"
+)
+
+//go:embed audit.html
+var auditPage string
+
+// htmlLabel is one picture: identities and their routes, the label, and what trusts it.
+type htmlLabel struct {
+	Key, On   string
+	Severity  check.Severity
+	Routes    []audit.Finding
+	TrustedBy []string
+}
+
+// htmlList is the first few of some names, and the rest to unfold.
+type htmlList struct{ First, Rest []string }
+
+// AuditHTML writes one page that needs no other file, and runs no script.
+func AuditHTML(w io.Writer, report *audit.Report) error {
+	page := struct {
+		Summary  string
+		Labels   []*htmlLabel
+		Findings []audit.Finding
+	}{Summary: auditSummary(report), Findings: report.Findings}
+	for _, finding := range report.Findings {
+		if finding.Label == "" {
+			continue
+		}
+		i := slices.IndexFunc(page.Labels, func(label *htmlLabel) bool { return label.Key == finding.Label && label.On == finding.On })
+		if i < 0 {
+			i, page.Labels = len(page.Labels), append(page.Labels, &htmlLabel{Key: finding.Label, On: finding.On, Severity: finding.Severity, TrustedBy: finding.TrustedBy})
+		}
+		page.Labels[i].Routes = append(page.Labels[i].Routes, finding)
+	}
+	parsed, err := template.New("page").Funcs(template.FuncMap{
+		"location": location,
+		"rule":     audit.RuleNamed,
+		"fold": func(names []string) htmlList {
+			shown := min(len(names), 4)
+			return htmlList{names[:shown], names[shown:]}
+		},
+	}).Parse(auditPage)
+	if err != nil {
+		return err
+	}
+	return parsed.Execute(w, page)
+}

@@ -1,0 +1,46 @@
+package state
+
+import (
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/kubeverdict/kubeverdict/internal/input"
+)
+
+// Snapshot is the first document of an exported cluster. The objects follow it.
+type Snapshot struct {
+	input.Header `json:",inline"`
+	// KubernetesVersion is the release that the server was, or emulated: "1.NN".
+	KubernetesVersion string `json:"kubernetesVersion"`
+	// Complete holds the kinds of which it has every object, each as Kind.group.
+	Complete []string `json:"complete"`
+	// Incomplete holds those that could not be listed, with the reason.
+	Incomplete map[string]string `json:"incomplete,omitempty"`
+}
+
+// FindSnapshot returns the header among items, or nil. Of two clusters' objects together, neither header would be true.
+func FindSnapshot(items []*input.Item) (*Snapshot, error) {
+	var found *Snapshot
+	for _, item := range items {
+		if !item.IsSnapshot() {
+			continue
+		}
+		own := input.Own{Document: item.Document, Decoded: item.Object.Object}
+		if found != nil {
+			return nil, own.ErrorAt(nil, "this is a second snapshot; give the state of one cluster")
+		}
+		found = &Snapshot{}
+		if err := own.Decode(input.SnapshotKind, found); err != nil {
+			return nil, err
+		}
+	}
+	return found, nil
+}
+
+func (s *Snapshot) completeKinds() sets.Set[schema.GroupKind] {
+	kinds := sets.New[schema.GroupKind]()
+	for _, kind := range s.Complete {
+		kinds.Insert(schema.ParseGroupKind(kind))
+	}
+	return kinds
+}
