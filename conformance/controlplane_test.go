@@ -1,9 +1,6 @@
 package conformance
 
 import (
-	"context"
-	"crypto/ecdsa"
-	"crypto/elliptic"
 	"crypto/rand"
 	"fmt"
 	"net"
@@ -12,9 +9,8 @@ import (
 	"path/filepath"
 	"sync"
 	"testing"
-	"time"
 
-	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
@@ -43,69 +39,83 @@ var buildControlPlane = sync.OnceValues(func() (string, error) {
 
 type realCluster struct {
 	*live.Client
+	typed      kubernetes.Interface
 	config     *rest.Config
 	kubeconfig string
+
+	apiServer      *process
+	startAPIServer func() *process
+}
+
+const (
+	usualAuthorizers = "--authorization-mode=Node,RBAC"
+	usualControllers = "serviceaccount-controller,clusterrole-aggregation-controller,resourcequota-controller"
+)
+
+func skipIfShort(t *testing.T) {
+	t.Helper()
+	if testing.Short() {
+		t.Skip("starts a real control plane")
+	}
 }
 
 // startControlPlane returns a fresh cluster, configured as kubeadm would, that stops with the test.
 func startControlPlane(t *testing.T) *realCluster {
 	t.Helper()
-	if testing.Short() {
-		t.Skip("starts a real control plane")
-	}
-	programs, err := buildControlPlane()
-	must(t, err)
-	folder := t.TempDir()
-	start := func(program string, args ...string) {
-		log, err := os.Create(filepath.Join(folder, program+".log"))
-		must(t, err)
-		cmd := exec.CommandContext(t.Context(), filepath.Join(programs, program), args...)
-		cmd.Dir, cmd.Stdout, cmd.Stderr = folder, log, log
-		must(t, cmd.Start())
-		t.Cleanup(func() {
-			_ = cmd.Wait() // it was killed when the test's context ended
-			must(t, log.Close())
-			if text, err := os.ReadFile(log.Name()); err == nil && t.Failed() {
-				t.Logf("end of %s's log:\n%s", program, text[max(len(text)-500, 0):])
-			}
-		})
-	}
-
-	ports := freePorts(t, 3)
-	etcd, token := "http://127.0.0.1:"+ports[0], rand.Text()
-	config := &rest.Config{Host: "https://127.0.0.1:" + ports[2], BearerToken: token, TLSClientConfig: rest.TLSClientConfig{Insecure: true}}
-	writeCredentials(t, folder, config)
-
-	start("server", "--data-dir=etcd", "--unsafe-no-fsync", "--listen-client-urls="+etcd, "--advertise-client-urls="+etcd,
-		"--listen-peer-urls=http://127.0.0.1:"+ports[1])
-	start("kube-apiserver", "--etcd-servers="+etcd, "--cert-dir=certs", "--bind-address=127.0.0.1", "--secure-port="+ports[2],
-		"--advertise-address=127.0.0.1", "--endpoint-reconciler-type=none", "--token-auth-file=tokens",
-		"--authorization-mode=Node,RBAC", "--enable-admission-plugins=NodeRestriction", "--allow-privileged",
-		"--service-cluster-ip-range="+builtin.ServiceRange, "--service-account-key-file=key", "--service-account-signing-key-file=key",
-		"--service-account-issuer=https://kubernetes.default.svc.cluster.local", "--emulated-version="+*kubernetesVersion)
-	client, err := live.NewClient(config)
-	must(t, err)
-	waitFor(t, client, "/readyz")
-	start("kube-controller-manager", "--kubeconfig=kubeconfig", "--leader-elect=false", "--secure-port=0", "--kube-api-qps=500", "--kube-api-burst=500",
-		"--controllers=serviceaccount-controller,clusterrole-aggregation-controller,resourcequota-controller")
-	waitFor(t, client, "/api/v1/namespaces/default/serviceaccounts/default")
-	return &realCluster{client, config, filepath.Join(folder, "kubeconfig")}
+	return startControlPlaneWith(t, usualAuthorizers, usualControllers)
 }
 
-func writeCredentials(t *testing.T, folder string, config *rest.Config) {
+func startControlPlaneWith(t *testing.T, authorizers, controllers string) *realCluster {
 	t.Helper()
-	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
+	skipIfShort(t)
+	programs, err := buildControlPlane()
 	must(t, err)
-	pem, err := keyutil.MarshalPrivateKeyToPEM(key)
+	folder, ports := t.TempDir(), freePorts(t, 3)
+	etcd := "http://127.0.0.1:" + ports[0]
+	config := &rest.Config{Host: "https://127.0.0.1:" + ports[2], BearerToken: rand.Text(), TLSClientConfig: rest.TLSClientConfig{Insecure: true}, QPS: -1}
+	c := &realCluster{typed: kubernetes.NewForConfigOrDie(config), config: config, kubeconfig: writeKubeconfig(t, config)}
+	c.Client, err = live.NewClient(config)
 	must(t, err)
-	must(t, os.WriteFile(filepath.Join(folder, "key"), pem, 0o600))
-	must(t, os.WriteFile(filepath.Join(folder, "tokens"), []byte(config.BearerToken+",admin,,system:masters\n"), 0o600))
-	must(t, clientcmd.WriteToFile(clientcmdapi.Config{
+
+	signer, err := keyutil.MakeEllipticPrivateKeyPEM()
+	must(t, err)
+	key, tokens := writeFile(t, string(signer)), writeFile(t, config.BearerToken+",admin,,system:masters\n")
+	start(t, folder, filepath.Join(programs, "server"), "--data-dir=etcd", "--unsafe-no-fsync", "--listen-client-urls="+etcd, "--advertise-client-urls="+etcd,
+		"--listen-peer-urls=http://127.0.0.1:"+ports[1])
+	c.startAPIServer = func() *process {
+		started := start(t, folder, filepath.Join(programs, "kube-apiserver"), "--etcd-servers="+etcd, "--cert-dir=certs", "--bind-address=127.0.0.1",
+			"--secure-port="+ports[2], "--advertise-address=127.0.0.1", "--endpoint-reconciler-type=none", "--token-auth-file="+tokens,
+			authorizers, "--enable-admission-plugins=NodeRestriction", "--allow-privileged",
+			"--service-cluster-ip-range="+builtin.ServiceRange, "--service-account-key-file="+key, "--service-account-signing-key-file="+key,
+			"--service-account-issuer=https://kubernetes.default.svc.cluster.local", "--emulated-version="+*kubernetesVersion)
+		c.waitFor(t, "/readyz")
+		return started
+	}
+	c.apiServer = c.startAPIServer()
+	start(t, folder, filepath.Join(programs, "kube-controller-manager"), "--kubeconfig="+c.kubeconfig, "--leader-elect=false", "--secure-port=0",
+		"--kube-api-qps=500", "--kube-api-burst=500", "--controllers="+controllers)
+	if controllers == usualControllers {
+		c.waitFor(t, "/api/v1/namespaces/default/serviceaccounts/default")
+	}
+	return c
+}
+
+func (c *realCluster) restartAPIServer(t *testing.T) {
+	_ = c.apiServer.stop(t, os.Kill) // it ends in error
+	c.apiServer = c.startAPIServer()
+}
+
+// writeKubeconfig returns a file whose one context is named test.
+func writeKubeconfig(t *testing.T, config *rest.Config) string {
+	t.Helper()
+	text, err := clientcmd.Write(clientcmdapi.Config{
 		CurrentContext: "test",
 		Contexts:       map[string]*clientcmdapi.Context{"test": {Cluster: "test", AuthInfo: "test"}},
-		Clusters:       map[string]*clientcmdapi.Cluster{"test": {Server: config.Host, InsecureSkipTLSVerify: true}},
-		AuthInfos:      map[string]*clientcmdapi.AuthInfo{"test": {Token: config.BearerToken}},
-	}, filepath.Join(folder, "kubeconfig")))
+		Clusters:       map[string]*clientcmdapi.Cluster{"test": {Server: config.Host, InsecureSkipTLSVerify: config.Insecure, CertificateAuthorityData: config.CAData}},
+		AuthInfos:      map[string]*clientcmdapi.AuthInfo{"test": {Token: config.BearerToken, ClientCertificateData: config.CertData, ClientKeyData: config.KeyData}},
+	})
+	must(t, err)
+	return writeFile(t, string(text))
 }
 
 func freePorts(t *testing.T, n int) []string {
@@ -121,20 +131,10 @@ func freePorts(t *testing.T, n int) []string {
 	return ports
 }
 
-func waitFor(t *testing.T, client *live.Client, path string) {
+func (c *realCluster) waitFor(t *testing.T, path string) {
 	t.Helper()
-	err := wait.PollUntilContextTimeout(t.Context(), 100*time.Millisecond, 3*time.Minute, true, func(ctx context.Context) (bool, error) {
-		response, err := client.Get(ctx, path)
-		return err == nil && response.Allowed(), nil
+	eventually(t, path, func() bool {
+		response, err := c.Get(t.Context(), path)
+		return err == nil && response.Allowed()
 	})
-	if err != nil {
-		t.Fatalf("%s never became ready: %v", path, err)
-	}
-}
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }

@@ -116,7 +116,7 @@ func WhoCan(cluster *state.Cluster, q Question) (*Holders, error) {
 	for g, rule := range cluster.Grants.RulesFor(a) {
 		for _, subject := range g.Spec.Subjects {
 			var only *Selectors
-			if a.User = member(subject); !rule.Covers(a) {
+			if a.User = member(subject); !rule.Covers(grant.RequestOf(a)) {
 				only = &Selectors{rule.FieldSelector, rule.LabelSelector}
 			}
 			add(subject, "SelectorGrant "+g.Name, only)

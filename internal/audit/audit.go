@@ -6,8 +6,6 @@ import (
 	"slices"
 	"sync"
 
-	"k8s.io/apimachinery/pkg/runtime/schema"
-
 	"github.com/kubeverdict/kubeverdict/internal/audit/forgery"
 	"github.com/kubeverdict/kubeverdict/internal/check"
 	"github.com/kubeverdict/kubeverdict/internal/controller"
@@ -131,9 +129,9 @@ func (a *Audit) Fix() (*forgery.Fix, error) {
 	return a.forgeries().Fix()
 }
 
-// missing says how much it matters that an object of a kind is not stored, and puts that in words.
-func (a *Audit) missing(kind schema.GroupKind) (check.Severity, string) {
-	if a.cluster.HoldsAll(kind) {
+// missingness says how much it matters that an object is not stored, and puts that in words.
+func missingness(certain bool) (check.Severity, string) {
+	if certain {
 		return check.Error, "does not exist"
 	}
 	return check.Warning, "is not in the input"

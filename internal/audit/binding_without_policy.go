@@ -32,7 +32,7 @@ func findBindingsWithoutPolicy(a *Audit, found func(Finding)) {
 		if b.Policy != nil {
 			continue
 		}
-		severity, missing := a.missing(b.Kind.GroupVersion().WithKind(strings.TrimSuffix(b.Kind.Kind, "Binding")).GroupKind())
+		severity, missing := missingness(a.cluster.HoldsAll(b.Kind.GroupVersion().WithKind(strings.TrimSuffix(b.Kind.Kind, "Binding")).GroupKind()))
 		message := fmt.Sprintf("%s names the policy %s, which %s, and enforces nothing", b.Target, b.PolicyName, missing)
 		if meant := suggest.Closest(b.PolicyName, names); meant != "" {
 			message += fmt.Sprintf("; did you mean %q?", meant)

@@ -3,15 +3,14 @@ package audit
 import (
 	"fmt"
 	"slices"
-	"strings"
 
 	v1 "k8s.io/api/admissionregistration/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 
 	"github.com/kubeverdict/kubeverdict/internal/check"
 	"github.com/kubeverdict/kubeverdict/internal/input"
 	"github.com/kubeverdict/kubeverdict/internal/objpath"
+	policies "github.com/kubeverdict/kubeverdict/internal/server/policy"
 )
 
 var paramsMissing = Rule{
@@ -50,17 +49,13 @@ func findMissingParams(a *Audit, found func(Finding)) {
 					found(a.at(b.Target, objpath.Of("spec"), check.Error, fmt.Sprintf("%s has no paramRef, so params is null and %s fails", b.Target, p.Target)))
 				}
 			case !slices.ContainsFunc(a.items, func(item *input.Item) bool { return b.Takes(item.Object) }):
-				wanted := strings.TrimPrefix(b.Params.Namespace+"/"+b.Params.Name, "/")
-				if b.Params.Selector != nil {
-					wanted = "with labels " + metav1.FormatLabelSelector(b.Params.Selector)
-				}
 				outcome := "every request that it matches is refused"
 				if ptr.Deref(b.Params.ParameterNotFoundAction, v1.DenyAction) == v1.AllowAction || p.FailsOpen {
 					outcome = "every request passes"
 				}
-				severity, missing := a.missing(p.ParamKind.GroupKind())
+				severity, missing := missingness(a.cluster.HoldsParams(p.ParamKind.GroupKind(), b.Params))
 				found(a.at(b.Target, objpath.Of("spec", "paramRef"), severity,
-					fmt.Sprintf("%s takes its parameters from %s %s, which %s; without them %s", b.Target, p.ParamKind.Kind, wanted, missing, outcome)))
+					fmt.Sprintf("%s takes its parameters from %s, which %s; without them %s", b.Target, policies.NameParams(p.ParamKind.GroupKind(), b.Params), missing, outcome)))
 			}
 		}
 	}

@@ -106,6 +106,9 @@ func (a *applier) submit(e *entry) *server.Response {
 		e.result.Verdict, e.result.Message = Unknown, why
 	case !response.Allowed():
 		a.explainDenial(e, response)
+		if a.mayBeCounted(e, response) {
+			e.result.Assumptions = append(e.result.Assumptions, e.result.Subject()+" is new")
+		}
 	default:
 		e.result.Verdict, e.result.Code = Allowed, response.Code
 		a.judgePods(e, response)

@@ -126,6 +126,8 @@ func (p *podJudge) submit(submission workload.Submission, keep bool, what string
 	switch {
 	case p.mendedBy != "":
 		severity, message = Warning, message+"; "+p.mendedBy+" might mend that"
+	case p.mayBeCounted(e, response):
+		severity, message = Warning, message+"; its present Pods may be in that usage"
 	case p.idle:
 		severity, message = Warning, message+"; it makes none until it is scaled up or resumed"
 	}

@@ -47,6 +47,11 @@ func (a *applier) whyUnknown(e *entry, response *server.Response) string {
 	return ""
 }
 
+// mayBeCounted reports whether a quota refuses what its usage may hold already, in an object that we have not seen.
+func (a *applier) mayBeCounted(e *entry, response *server.Response) bool {
+	return response.Trace.DeniedBy == "ResourceQuota" && a.cluster.QuotaCountsUnseen(e.target.Namespace) && !a.cluster.HoldsAll(e.target.Kind.GroupKind())
+}
+
 // all reports whether there are items, and each one passes.
 func all[T any](items []T, passes func(T) bool) bool {
 	return len(items) > 0 && !slices.ContainsFunc(items, func(item T) bool { return !passes(item) })

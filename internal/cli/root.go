@@ -43,10 +43,11 @@ func Main(args []string, stdin io.Reader, stdout, stderr io.Writer) (code int) {
 	if strings.HasPrefix(filepath.Base(args[0]), "kubectl-") {
 		root.Annotations = map[string]string{cobra.CommandDisplayNameAnnotation: "kubectl verdict"}
 	}
-	root.AddCommand(newCheckCommand(), newTestCommand(), newCanICommand(), newWhoCanCommand(), newLabelsCommand(), newAuditCommand(), newVersionCommand(), &cobra.Command{
-		Use: render.WorkerCommand, Hidden: true,
-		RunE: func(*cobra.Command, []string) error { return render.Serve(stdin, stdout) },
-	})
+	root.AddCommand(newCheckCommand(), newTestCommand(), newCanICommand(), newWhoCanCommand(), newLabelsCommand(), newAuditCommand(),
+		newSnapshotCommand(), newServeCommand(), newVersionCommand(), &cobra.Command{
+			Use: render.WorkerCommand, Hidden: true,
+			RunE: func(*cobra.Command, []string) error { return render.Serve(stdin, stdout) },
+		})
 	root.SetArgs(args[1:])
 	root.SetIn(stdin)
 	root.SetOut(stdout)

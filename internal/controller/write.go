@@ -90,7 +90,6 @@ func WriteNamespace(cluster *server.Server, namespace *corev1.Namespace, outcome
 		apply(owned.WithLabels(outcome.TakeOver), false)
 	}
 	if outcome.Write {
-		level := map[string]string{labelsync.LevelAnnotation: string(outcome.Level)}
-		apply(corev1apply.Namespace(namespace.Name).WithLabels(outcome.Managed).WithAnnotations(level), outcome.Force)
+		apply(outcome.Wanted(namespace.Name), outcome.Force)
 	}
 }

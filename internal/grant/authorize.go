@@ -18,14 +18,36 @@ import (
 // Grants is an authorizer that allows or has no opinion. It never denies.
 type Grants []*Grant
 
+// Request is what a grant is asked about. Its selectors are Fields and Labels, not those of the attributes.
+type Request struct {
+	authorizer.Attributes
+	Fields, Labels []selector.Requirement
+}
+
+// RequestOf takes the selectors from the attributes. What their errors leave out narrows nothing, which is safe.
+func RequestOf(a authorizer.Attributes) Request {
+	byField, _ := a.GetFieldSelector()
+	byLabel, _ := a.GetLabelSelector()
+	return Request{a, selector.FromFields(byField), selector.FromLabels(byLabel)}
+}
+
 // Authorize allows a request that some rule covers.
 func (grants Grants) Authorize(_ context.Context, a authorizer.Attributes) (authorizer.Decision, string, error) {
-	for g, rule := range grants.RulesFor(a) {
-		if g.AppliesTo(a.GetUser()) && rule.Covers(a) {
-			return authorizer.DecisionAllow, fmt.Sprintf("allowed by SelectorGrant %q", g.Name), nil
-		}
+	if why := grants.WhyAllowed(RequestOf(a)); why != "" {
+		return authorizer.DecisionAllow, why, nil
 	}
 	return authorizer.DecisionNoOpinion, "", nil
+}
+
+// WhyAllowed names the first grant that covers a request; "" if none does.
+func (grants Grants) WhyAllowed(request Request) string {
+	who := request.GetUser()
+	for g, rule := range grants.RulesFor(request) {
+		if g.AppliesTo(who) && rule.Covers(request) {
+			return fmt.Sprintf("allowed by SelectorGrant %q", g.Name)
+		}
+	}
+	return ""
 }
 
 // RulesFor yields the rules for a request's verb, resource and namespace, whoever asks and with whatever selectors.
@@ -37,11 +59,11 @@ func (grants Grants) RulesFor(a authorizer.Attributes) iter.Seq2[*Grant, *Rule] 
 		if !a.IsResourceRequest() || a.GetSubresource() != "" {
 			return
 		}
+		verb, group, resource, namespace := a.GetVerb(), a.GetAPIGroup(), a.GetResource(), a.GetNamespace()
 		for _, g := range grants {
 			for i := range g.Spec.Rules {
 				rule := &g.Spec.Rules[i]
-				if slices.Contains(rule.Verbs, a.GetVerb()) && has(rule.APIGroups, a.GetAPIGroup()) && has(rule.Resources, a.GetResource()) &&
-					rule.HoldsIn(a.GetNamespace()) && !yield(g, rule) {
+				if slices.Contains(rule.Verbs, verb) && has(rule.APIGroups, group) && has(rule.Resources, resource) && rule.HoldsIn(namespace) && !yield(g, rule) {
 					return
 				}
 			}
@@ -68,7 +90,7 @@ func (g *Grant) AppliesTo(who user.Info) bool {
 }
 
 // Covers reports whether the request can only select objects that the rule selects for its user.
-func (r *Rule) Covers(a authorizer.Attributes) bool {
+func (r *Rule) Covers(a Request) bool {
 	grantedFields, fieldsComplete := r.fields.fill(a.GetUser())
 	grantedLabels, labelsComplete := r.labels.fill(a.GetUser())
 	byField, fieldErr := selector.Fields(grantedFields...)
@@ -77,15 +99,13 @@ func (r *Rule) Covers(a authorizer.Attributes) bool {
 		return false
 	}
 
-	// What a request's errors leave out narrows nothing, which is safe.
-	fieldRequirements, _ := a.GetFieldSelector()
-	labelRequirements, _ := a.GetLabelSelector()
-	asked := selector.FromFields(fieldRequirements)
+	asked := slices.Clip(a.Fields)
 	if a.GetNamespace() != "" && a.GetResource() != "namespaces" {
 		asked = append(asked, selector.Requirement{Key: "metadata.namespace", Operator: selector.In, Values: []string{a.GetNamespace()}})
 	}
+	// A term that is not understood is left out, and so narrows nothing.
 	askedFields, _ := selector.Fields(asked...)
-	askedLabels, _ := selector.Labels(selector.FromLabels(labelRequirements)...)
+	askedLabels, _ := selector.Labels(a.Labels...)
 	return byField.Covers(askedFields) && byLabel.Covers(askedLabels)
 }
 

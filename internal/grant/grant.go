@@ -77,6 +77,8 @@ func (g *Grant) prepare() (objpath.Path, error) {
 	switch {
 	case g.APIVersion != input.OwnVersion:
 		return objpath.Of("apiVersion"), fmt.Errorf("this release reads %s, not %s", input.OwnVersion, g.APIVersion)
+	case g.Kind != "SelectorGrant":
+		return objpath.Of("kind"), errors.New("the kind is written SelectorGrant")
 	case g.Name == "":
 		return objpath.Of("metadata"), errors.New("it needs a name")
 	case g.Namespace != "":

@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/intstr"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/uuid"
 	systemscheduling "k8s.io/kubernetes/pkg/apis/scheduling/v1"
 
@@ -21,9 +22,9 @@ import (
 
 var systemNamespaces = []string{metav1.NamespaceDefault, corev1.NamespaceNodeLease, metav1.NamespacePublic, metav1.NamespaceSystem}
 
-// seeds returns the objects of a new cluster. Each resource is made when first used.
-func seeds() map[schema.GroupResource]func() []*store.Row {
-	return map[schema.GroupResource]func() []*store.Row{
+// seeds returns the objects of a new cluster, but for the kinds that the state holds whole. Each resource is made when first used.
+func seeds(complete sets.Set[schema.GroupKind]) map[schema.GroupResource]func() []*store.Row {
+	all := map[schema.GroupResource]func() []*store.Row{
 		rbacv1.Resource("clusterroles"):          seed(authz.ClusterRoles),
 		rbacv1.Resource("clusterrolebindings"):   seed(authz.ClusterRoleBindings),
 		rbacv1.Resource("roles"):                 seed(authz.Roles),
@@ -34,6 +35,11 @@ func seeds() map[schema.GroupResource]func() []*store.Row {
 		networkingv1.Resource("servicecidrs"):    seed(defaultServiceCIDR),
 		schedulingv1.Resource("priorityclasses"): seed(each(systemscheduling.SystemPriorityClasses(), (*schedulingv1.PriorityClass).DeepCopyObject)),
 	}
+	for kind := range complete {
+		resource, _ := meta.UnsafeGuessKindToResource(kind.WithVersion("")) // right for every built-in kind
+		delete(all, resource.GroupResource())
+	}
+	return all
 }
 
 func seed(objects func() []runtime.Object) func() []*store.Row {

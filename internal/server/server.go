@@ -6,8 +6,10 @@ package server
 
 import (
 	"net/http"
+	"slices"
 	"sync"
 
+	v1 "k8s.io/api/admissionregistration/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apiserver/pkg/admission"
@@ -38,8 +40,9 @@ type Options struct {
 	// policy parameters which are not found may exist all the same, and an
 	// object with no managedFields may have any owners.
 	PartialState bool
-	// CompleteKinds holds those of which a partial state has every object.
-	CompleteKinds sets.Set[schema.GroupKind]
+	// CompleteKinds holds those of which the state has every object, and CompleteParams such references, as policy.NameParams writes them.
+	CompleteKinds  sets.Set[schema.GroupKind]
+	CompleteParams []string
 }
 
 // Server is one cluster. Requests may run in parallel if none of them writes
@@ -68,7 +71,7 @@ func New(options Options) (*Server, error) {
 	if err := release.Select(options.Version, options.FeatureGates); err != nil {
 		return nil, err
 	}
-	s := &Server{options: options, db: store.New(seeds())}
+	s := &Server{options: options, db: store.New(seeds(options.CompleteKinds))}
 	s.informers = informer.NewFactory(s.db)
 	s.crds = crd.New(s.db, s.informers)
 	s.quotas = quota.New(s.db, s.informers, func(resource schema.GroupVersionResource) schema.GroupVersionKind {
@@ -88,7 +91,7 @@ func New(options Options) (*Server, error) {
 
 	policies := policy.Config{
 		Informers: s.informers, Client: client, Authorizer: s.authorizer,
-		Definitions: s.informers.For(&crd.Definition{}), Params: s.params, Types: s.Types, HoldsAll: s.HoldsAll,
+		Definitions: s.informers.For(&crd.Definition{}), Params: s.params, Types: s.Types, HoldsAll: s.HoldsParams,
 	}
 	s.admission, err = admit.NewChain(admit.Config{
 		Settings: options.Admission, Informers: s.informers, Client: client, Authorizer: s.authorizer, Mapper: restMapper{server: s},
@@ -107,6 +110,11 @@ func New(options Options) (*Server, error) {
 // HoldsAll reports whether an object of a kind that is not stored does not exist.
 func (s *Server) HoldsAll(kind schema.GroupKind) bool {
 	return !s.options.PartialState || s.options.CompleteKinds.Has(kind)
+}
+
+// HoldsParams is HoldsAll for the objects that a binding's reference, which may be nil, can mean.
+func (s *Server) HoldsParams(kind schema.GroupKind, ref *v1.ParamRef) bool {
+	return s.HoldsAll(kind) || ref != nil && slices.Contains(s.options.CompleteParams, policy.NameParams(kind, ref))
 }
 
 // Authorizer returns the cluster's authorizer, to ask it questions directly.

@@ -45,6 +45,7 @@ func (s *Server) Load(objects ...Object) error {
 	}
 	var (
 		writes []write
+		quotas []*corev1.ResourceQuota
 		errs   []error
 	)
 	for i, object := range objects {
@@ -70,6 +71,9 @@ func (s *Server) Load(objects ...Object) error {
 		if written.resource == rbacv1.Resource("clusterroles") {
 			written.key = store.Key{} // one aggregation serves them all
 		}
+		if kind.Kind == "ResourceQuota" {
+			quotas = append(quotas, s.Stored(TargetOf(object)).(*corev1.ResourceQuota))
+		}
 		writes = append(writes, written)
 	}
 
@@ -82,6 +86,9 @@ func (s *Server) Load(objects ...Object) error {
 		}
 	}
 	s.loadDefined()
+	for _, quota := range quotas {
+		s.quotas.Adopt(quota)
+	}
 	for namespace := range namespaces {
 		s.quotas.Recount(namespace)
 	}
@@ -165,6 +172,11 @@ func (s *Server) Stored(target Target) runtime.Object {
 // HasQuota reports whether a namespace has a ResourceQuota.
 func (s *Server) HasQuota(namespace string) bool {
 	return len(s.quotas.In(namespace)) > 0
+}
+
+// QuotaCountsUnseen reports whether a namespace's quota was loaded with usage that the stored objects do not account for.
+func (s *Server) QuotaCountsUnseen(namespace string) bool {
+	return s.quotas.CountsUnseen(namespace)
 }
 
 // DropPods removes the Pods that a selector matches, and their quota usage.

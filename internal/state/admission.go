@@ -91,11 +91,7 @@ func (b *Binding) Takes(object server.Object) bool {
 	if b.Policy == nil || b.Params == nil || object.GroupVersionKind().GroupKind() != b.Policy.ParamKind.GroupKind() {
 		return false
 	}
-	return Refers(b.Params, object)
-}
-
-// Refers reports whether a reference to parameters may mean an object of their kind.
-func Refers(params *v1.ParamRef, object metav1.Object) bool {
+	params := b.Params
 	if params.Namespace != "" && object.GetNamespace() != "" && params.Namespace != object.GetNamespace() {
 		return false
 	}

@@ -5,6 +5,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/kubeverdict/kubeverdict/internal/input"
+	"github.com/kubeverdict/kubeverdict/internal/objpath"
 )
 
 // Snapshot is the first document of an exported cluster. The objects follow it.
@@ -14,6 +15,10 @@ type Snapshot struct {
 	KubernetesVersion string `json:"kubernetesVersion"`
 	// Complete holds the kinds of which it has every object, each as Kind.group.
 	Complete []string `json:"complete"`
+	// Params holds the references to parameters of which it has every object.
+	Params []string `json:"params,omitempty"`
+	// Objects counts the documents that follow, so that a file which was cut short is not taken for complete.
+	Objects int `json:"objects"`
 	// Incomplete holds those that could not be listed, with the reason.
 	Incomplete map[string]string `json:"incomplete,omitempty"`
 }
@@ -32,6 +37,15 @@ func FindSnapshot(items []*input.Item) (*Snapshot, error) {
 		found = &Snapshot{}
 		if err := own.Decode(input.SnapshotKind, found); err != nil {
 			return nil, err
+		}
+		following := 0
+		for _, other := range items {
+			if other != item && other.Document.File == item.Document.File {
+				following++
+			}
+		}
+		if following < found.Objects {
+			return nil, own.ErrorAt(objpath.Of("objects"), "the snapshot was written with %d objects and has %d; if you took some out, lower this number", found.Objects, following)
 		}
 	}
 	return found, nil

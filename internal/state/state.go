@@ -43,7 +43,7 @@ func Load(options server.Options, items []*input.Item) (*Cluster, []Refusal, err
 		return nil, nil, err
 	}
 	if snapshot != nil {
-		options.CompleteKinds = snapshot.completeKinds()
+		options.CompleteKinds, options.CompleteParams = snapshot.completeKinds(), snapshot.Params
 	}
 	var grants grant.Grants
 	for _, item := range items {

@@ -11,6 +11,7 @@ import (
 
 	securityv1 "github.com/openshift/api/security/v1"
 	corev1 "k8s.io/api/core/v1"
+	corev1apply "k8s.io/client-go/applyconfigurations/core/v1"
 	psa "k8s.io/pod-security-admission/api"
 )
 
@@ -77,6 +78,11 @@ type Outcome struct {
 	// Managed holds the labels that the syncer keeps. If Write is set, they and LevelAnnotation are applied.
 	Managed      map[string]string
 	Write, Force bool
+}
+
+// Wanted is what to apply, if Write is set.
+func (o *Outcome) Wanted(namespace string) *corev1apply.NamespaceApplyConfiguration {
+	return corev1apply.Namespace(namespace).WithLabels(o.Managed).WithAnnotations(map[string]string{LevelAnnotation: string(o.Level)})
 }
 
 // Predict runs the syncer's steps for a Namespace.

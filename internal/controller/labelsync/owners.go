@@ -64,13 +64,49 @@ func ownersOf(namespace *corev1.Namespace) map[string]owners {
 		})
 	}
 	for _, entry := range namespace.ManagedFields {
-		var fields fieldpath.Set
-		if entry.FieldsV1 == nil || fields.FromJSON(bytes.NewReader(entry.FieldsV1.GetRawBytes())) != nil {
-			continue // it owns nothing that we can tell
-		}
-		note(owner{entry.Manager, entry.Operation == metav1.ManagedFieldsOperationApply}, func(section, key string) bool {
+		fields := fieldsOf(entry)
+		note(ownerOf(entry), func(section, key string) bool {
 			return fields.Has(fieldpath.MakePathOrDie("metadata", section, key))
 		})
 	}
 	return byKey
+}
+
+// HandOver returns a Namespace's managedFields with the syncer as the only owner of some labels.
+// OpenShift's syncer removes them and applies them again, and so leaves a moment with no level. Writing these does not.
+func HandOver(namespace *corev1.Namespace, labels map[string]string) []metav1.ManagedFieldsEntry {
+	taken := &fieldpath.Set{}
+	for key := range labels {
+		taken.Insert(fieldpath.MakePathOrDie("metadata", "labels", key))
+	}
+	var entries []metav1.ManagedFieldsEntry
+	keep := func(entry metav1.ManagedFieldsEntry, fields *fieldpath.Set) {
+		if data, err := fields.ToJSON(); err == nil && !fields.Empty() {
+			entry.FieldsV1 = metav1.NewFieldsV1(string(data))
+			entries = append(entries, entry)
+		}
+	}
+	ours := taken
+	for _, entry := range namespace.ManagedFields {
+		if ownerOf(entry) == syncer {
+			ours = ours.Union(fieldsOf(entry))
+		} else {
+			keep(entry, fieldsOf(entry).Difference(taken))
+		}
+	}
+	keep(metav1.ManagedFieldsEntry{Manager: Manager, Operation: metav1.ManagedFieldsOperationApply, APIVersion: "v1", FieldsType: "FieldsV1"}, ours)
+	return entries
+}
+
+func ownerOf(entry metav1.ManagedFieldsEntry) owner {
+	return owner{entry.Manager, entry.Operation == metav1.ManagedFieldsOperationApply}
+}
+
+// fieldsOf is empty for an entry that does not parse.
+func fieldsOf(entry metav1.ManagedFieldsEntry) *fieldpath.Set {
+	fields := &fieldpath.Set{}
+	if entry.FieldsV1 == nil || fields.FromJSON(bytes.NewReader(entry.FieldsV1.GetRawBytes())) != nil {
+		return &fieldpath.Set{}
+	}
+	return fields
 }

@@ -18,11 +18,16 @@ func noParams() informers.GenericInformer {
 	return informer.New(store.New(nil), schema.GroupResource{}, nil)
 }
 
-func describeParams(kind string, ref *v1.ParamRef) string {
-	if ref.Name != "" {
-		return kind + " " + ref.Name
+// NameParams puts a binding's reference in words. Snapshots store them, so they must not change.
+func NameParams(kind schema.GroupKind, ref *v1.ParamRef) string {
+	name := kind.String() + " " + ref.Name
+	if ref.Selector != nil {
+		name += "with labels " + metav1.FormatLabelSelector(ref.Selector)
 	}
-	return kind + " with labels " + metav1.FormatLabelSelector(ref.Selector)
+	if ref.Namespace != "" {
+		name += " in " + ref.Namespace
+	}
+	return name
 }
 
 // watchedParams calls missed when a binding that matched finds no parameters.

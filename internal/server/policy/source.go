@@ -39,9 +39,9 @@ type Config struct {
 	// Types returns the apply schema of a kind; nil if it has none.
 	Types func(schema.GroupVersionKind) managedfields.TypeConverter
 
-	// HoldsAll is false for a kind of parameters that may exist though they are not stored.
+	// HoldsAll is false for parameters that may exist though they are not stored.
 	// A binding that finds none is then passed over, and recorded in the trace.
-	HoldsAll func(schema.GroupKind) bool
+	HoldsAll func(schema.GroupKind, *v1.ParamRef) bool
 }
 
 func (c Config) matcher() *matching.Matcher {
@@ -176,7 +176,7 @@ func (s *source[P, B, E]) bind(policy P, binding B, compiled E) boundHook[P, B, 
 	}
 	kind := schema.FromAPIVersionAndKind(paramKind.APIVersion, paramKind.Kind)
 	hook.ParamInformer, hook.ParamScope = s.Params(kind)
-	if s.HoldsAll(kind.GroupKind()) {
+	if s.HoldsAll(kind.GroupKind(), s.bindingAccessor(binding).GetParamRef()) {
 		if hook.ParamInformer == nil {
 			hook.ConfigurationError = fmt.Errorf("failed to find resource referenced by paramKind: '%v'", kind)
 		}
@@ -196,7 +196,7 @@ func (s *source[P, B, E]) bind(policy P, binding B, compiled E) boundHook[P, B, 
 	if decisive {
 		hook.missing = &trace.MissingParams{
 			Policy: s.policyAccessor(policy).GetName(), Binding: s.bindingAccessor(binding).GetName(),
-			Params: describeParams(kind.Kind, ref), Mutating: s.mutating,
+			Params: NameParams(schema.GroupKind{Kind: kind.Kind}, s.bindingAccessor(binding).GetParamRef()), Mutating: s.mutating,
 		}
 	}
 	return hook

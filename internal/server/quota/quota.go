@@ -3,6 +3,7 @@ package quota
 
 import (
 	"context"
+	"slices"
 	"strings"
 	"sync"
 
@@ -12,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apiserver/pkg/admission"
 	"k8s.io/apiserver/pkg/admission/plugin/resourcequota"
 	quotav1 "k8s.io/apiserver/pkg/quota/v1"
@@ -33,6 +35,8 @@ type Quotas struct {
 	informers *informer.Factory
 	// evaluators has those that do more than count objects.
 	evaluators func() []quotav1.Evaluator
+	// unseen holds, by a quota's UID, the usage of objects that were not loaded with it.
+	unseen map[types.UID]corev1.ResourceList
 }
 
 // New returns the Quotas of a DB. kindOf gives the kind of a built-in resource.
@@ -43,6 +47,7 @@ func New(db *store.DB, informers *informer.Factory, kindOf func(schema.GroupVers
 	return &Quotas{
 		Handler:   admission.NewHandler(admission.Create, admission.Update),
 		db:        db,
+		unseen:    map[types.UID]corev1.ResourceList{},
 		informers: informers,
 		evaluators: sync.OnceValue(func() []quotav1.Evaluator {
 			config, err := install.NewQuotaConfigurationForControllers(listerFor, informers)
@@ -90,17 +95,35 @@ func (q *Quotas) Charge(quotas []corev1.ResourceQuota) {
 	}
 }
 
+// Adopt takes a loaded quota's usage on trust: what the stored objects do not account for is that of others.
+// No request may be in flight.
+func (q *Quotas) Adopt(loaded *corev1.ResourceQuota) {
+	if unseen := quotav1.RemoveZeros(quotav1.SubtractWithNonNegativeResult(loaded.Status.Used, q.usage(loaded))); len(unseen) > 0 {
+		q.unseen[loaded.UID] = unseen
+	}
+}
+
+// CountsUnseen reports whether a namespace's usage includes objects that are not stored.
+func (q *Quotas) CountsUnseen(namespace string) bool {
+	return slices.ContainsFunc(q.In(namespace), func(quota *corev1.ResourceQuota) bool { return q.unseen[quota.UID] != nil })
+}
+
+func (q *Quotas) usage(quota *corev1.ResourceQuota) corev1.ResourceList {
+	registry := generic.NewRegistry(q.evaluators())
+	for name := range quota.Spec.Hard {
+		if counted, ok := strings.CutPrefix(string(name), "count/"); ok {
+			registry.Add(q.evaluator(schema.ParseGroupResource(counted)))
+		}
+	}
+	// As in the controller, what cannot be computed stays unknown, and admission then says so.
+	used, _ := quotav1.CalculateUsage(quota.Namespace, quota.Spec.Scopes, quota.Spec.Hard, registry, quota.Spec.ScopeSelector)
+	return used
+}
+
 // Recount works out the usage of a namespace's quotas from its objects.
 func (q *Quotas) Recount(namespace string) {
 	for _, quota := range q.In(namespace) {
-		registry := generic.NewRegistry(q.evaluators())
-		for name := range quota.Spec.Hard {
-			if counted, ok := strings.CutPrefix(string(name), "count/"); ok {
-				registry.Add(q.evaluator(schema.ParseGroupResource(counted)))
-			}
-		}
-		// As in the controller, what cannot be computed stays unknown, and admission then says so.
-		used, _ := quotav1.CalculateUsage(namespace, quota.Spec.Scopes, quota.Spec.Hard, registry, quota.Spec.ScopeSelector)
+		used := quotav1.Add(q.usage(quota), quotav1.Mask(q.unseen[quota.UID], quotav1.ResourceNames(quota.Spec.Hard)))
 		if status := (corev1.ResourceQuotaStatus{Hard: quota.Spec.Hard, Used: used}); !equality.Semantic.DeepEqual(status, quota.Status) {
 			counted := *quota
 			counted.Status = status

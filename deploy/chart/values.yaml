@@ -1,0 +1,23 @@
+# The image that you built from the Dockerfile.
+image: kubeverdict:latest
+resources:
+  requests: {cpu: 50m, memory: 128Mi}
+  limits: {memory: 512Mi}
+
+webhook:
+  enabled: true
+  replicas: 2
+  # A Secret of type kubernetes.io/tls.
+  tlsSecret: kubeverdict-tls
+  # A ConfigMap with ca.crt. If set, only callers with a certificate from that CA get answers.
+  clientCAConfigMap: ""
+  # The API server does not use the cluster's DNS, so give the Service an address that its kubeconfig can name.
+  clusterIP: ""
+  # The spec of each SelectorGrant, by name.
+  grants: {}
+
+podSecuritySync:
+  # enforcing or advising; empty for off. It must not run beside OpenShift's own syncer.
+  mode: ""
+  replicas: 2
+  dryRun: false

@@ -1,0 +1,73 @@
+package snapshot
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	v1 "k8s.io/api/admissionregistration/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/kubeverdict/kubeverdict/internal/server"
+	"github.com/kubeverdict/kubeverdict/internal/server/policy"
+)
+
+// paramsUse is what a policy of either kind, or a binding of either kind, says about parameters.
+type paramsUse struct {
+	Spec struct {
+		ParamKind  *v1.ParamKind `json:"paramKind"`
+		PolicyName string        `json:"policyName"`
+		ParamRef   *v1.ParamRef  `json:"paramRef"`
+	} `json:"spec"`
+}
+
+// exportParams adds the objects that bindings refer to, and no others of their kinds.
+func (e *exporter) exportParams(ctx context.Context) error {
+	uses := map[server.Target]paramsUse{}
+	var bindings []server.Target
+	held := map[server.Target]bool{}
+	for _, object := range e.Objects {
+		target := server.TargetOf(object)
+		var use paramsUse
+		if held[target] = true; target.Kind.Group != v1.GroupName || runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, &use) != nil {
+			continue
+		}
+		if uses[target] = use; use.Spec.ParamRef != nil {
+			bindings = append(bindings, target)
+		}
+	}
+	for _, binding := range bindings {
+		ref := uses[binding].Spec.ParamRef
+		wanted := uses[server.Target{Kind: v1.SchemeGroupVersion.WithKind(strings.TrimSuffix(binding.Kind.Kind, "Binding")), Name: uses[binding].Spec.PolicyName}].Spec.ParamKind
+		if wanted == nil {
+			continue
+		}
+		kind := schema.FromAPIVersionAndKind(wanted.APIVersion, wanted.Kind)
+		if kind.GroupKind() == (schema.GroupKind{Kind: "Secret"}) {
+			e.Header.Incomplete["Secret"] = "a policy takes Secrets as parameters, and a snapshot holds none"
+			continue
+		}
+		options := metav1.ListOptions{FieldSelector: fields.OneTermEqualSelector(metav1.ObjectNameField, ref.Name).String()}
+		if ref.Selector != nil {
+			selector, _ := metav1.LabelSelectorAsSelector(ref.Selector) // the server has validated it
+			options = metav1.ListOptions{LabelSelector: selector.String()}
+		}
+		objects, listed, err := e.list(ctx, kind, ref.Namespace, options)
+		if err != nil {
+			return err
+		}
+		if listed {
+			e.Header.Params = append(e.Header.Params, policy.NameParams(kind.GroupKind(), ref))
+		}
+		for _, object := range objects {
+			if target := server.TargetOf(object); !held[target] {
+				e.Objects, held[target] = append(e.Objects, object), true
+			}
+		}
+	}
+	e.Header.Params = slices.Compact(slices.Sorted(slices.Values(e.Header.Params)))
+	return nil
+}
