@@ -52,7 +52,7 @@ const (
 	usualControllers = "serviceaccount-controller,clusterrole-aggregation-controller,resourcequota-controller"
 )
 
-func skipIfShort(t *testing.T) {
+func skipIfShort(t testing.TB) {
 	t.Helper()
 	if testing.Short() {
 		t.Skip("starts a real control plane")
@@ -60,12 +60,12 @@ func skipIfShort(t *testing.T) {
 }
 
 // startControlPlane returns a fresh cluster, configured as kubeadm would, that stops with the test.
-func startControlPlane(t *testing.T) *realCluster {
+func startControlPlane(t testing.TB) *realCluster {
 	t.Helper()
 	return startControlPlaneWith(t, usualAuthorizers, usualControllers)
 }
 
-func startControlPlaneWith(t *testing.T, authorizers, controllers string) *realCluster {
+func startControlPlaneWith(t testing.TB, authorizers, controllers string) *realCluster {
 	t.Helper()
 	skipIfShort(t)
 	programs, err := buildControlPlane()
@@ -100,13 +100,13 @@ func startControlPlaneWith(t *testing.T, authorizers, controllers string) *realC
 	return c
 }
 
-func (c *realCluster) restartAPIServer(t *testing.T) {
+func (c *realCluster) restartAPIServer(t testing.TB) {
 	_ = c.apiServer.stop(t, os.Kill) // it ends in error
 	c.apiServer = c.startAPIServer()
 }
 
 // writeKubeconfig returns a file whose one context is named test.
-func writeKubeconfig(t *testing.T, config *rest.Config) string {
+func writeKubeconfig(t testing.TB, config *rest.Config) string {
 	t.Helper()
 	text, err := clientcmd.Write(clientcmdapi.Config{
 		CurrentContext: "test",
@@ -118,7 +118,7 @@ func writeKubeconfig(t *testing.T, config *rest.Config) string {
 	return writeFile(t, string(text))
 }
 
-func freePorts(t *testing.T, n int) []string {
+func freePorts(t testing.TB, n int) []string {
 	t.Helper()
 	ports := make([]string, n)
 	for i := range ports {
@@ -131,7 +131,7 @@ func freePorts(t *testing.T, n int) []string {
 	return ports
 }
 
-func (c *realCluster) waitFor(t *testing.T, path string) {
+func (c *realCluster) waitFor(t testing.TB, path string) {
 	t.Helper()
 	eventually(t, path, func() bool {
 		response, err := c.Get(t.Context(), path)

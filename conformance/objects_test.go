@@ -12,7 +12,7 @@ import (
 	"github.com/kubeverdict/kubeverdict/internal/server"
 )
 
-func objectsOf(t *testing.T, manifests string) (objects []server.Object) {
+func objectsOf(t testing.TB, manifests string) (objects []server.Object) {
 	t.Helper()
 	for _, item := range input.Parse(input.File{Path: "manifests", Named: true}, []byte(manifests)).Items {
 		if item.Fault != nil {
@@ -24,7 +24,7 @@ func objectsOf(t *testing.T, manifests string) (objects []server.Object) {
 }
 
 // write sends a body as the administrator, until the server has caught up enough to take it.
-func (c *realCluster) write(t *testing.T, request server.Request, body any) {
+func (c *realCluster) write(t testing.TB, request server.Request, body any) {
 	t.Helper()
 	var err error
 	request.Body, err = json.Marshal(body)
@@ -43,7 +43,7 @@ func (c *realCluster) write(t *testing.T, request server.Request, body any) {
 	})
 }
 
-func (c *realCluster) apply(t *testing.T, manifests string) {
+func (c *realCluster) apply(t testing.TB, manifests string) {
 	t.Helper()
 	for _, object := range objectsOf(t, manifests) {
 		c.write(t, server.Request{Verb: server.Apply, Target: server.TargetOf(object), Force: true}, object)
@@ -51,7 +51,7 @@ func (c *realCluster) apply(t *testing.T, manifests string) {
 }
 
 // asAccount returns a client configuration with a real token, bound to a Pod if one is named.
-func (c *realCluster) asAccount(t *testing.T, namespace, name, pod string) *rest.Config {
+func (c *realCluster) asAccount(t testing.TB, namespace, name, pod string) *rest.Config {
 	t.Helper()
 	request := &authenticationv1.TokenRequest{}
 	if pod != "" {

@@ -25,14 +25,14 @@ func TestMain(m *testing.M) {
 	os.Exit(m.Run())
 }
 
-func command(t *testing.T, program string, args ...string) *exec.Cmd {
+func command(t testing.TB, program string, args ...string) *exec.Cmd {
 	cmd := exec.CommandContext(t.Context(), program, args...)
 	cmd.Env = append(os.Environ(), beKubeverdict+"=1")
 	return cmd
 }
 
 // kubeverdict runs a command to its end, and returns its standard output and its standard error.
-func kubeverdict(t *testing.T, wantCode int, args ...string) (string, string) {
+func kubeverdict(t testing.TB, wantCode int, args ...string) (string, string) {
 	t.Helper()
 	var stdout, stderr strings.Builder
 	cmd := command(t, os.Args[0], args...)
@@ -50,7 +50,7 @@ type process struct {
 	wait func() error
 }
 
-func start(t *testing.T, folder, program string, args ...string) *process {
+func start(t testing.TB, folder, program string, args ...string) *process {
 	t.Helper()
 	log, err := os.CreateTemp(folder, "*.log")
 	must(t, err)
@@ -68,45 +68,45 @@ func start(t *testing.T, folder, program string, args ...string) *process {
 }
 
 // serve starts `kubeverdict serve`.
-func serve(t *testing.T, args ...string) *process {
+func serve(t testing.TB, args ...string) *process {
 	t.Helper()
 	self, err := os.Executable()
 	must(t, err)
 	return start(t, t.TempDir(), self, append([]string{"serve"}, args...)...)
 }
 
-func (p *process) logged(t *testing.T) string {
+func (p *process) logged(t testing.TB) string {
 	text, err := os.ReadFile(p.log)
 	must(t, err)
 	return string(text)
 }
 
-func (p *process) awaitLog(t *testing.T, text string) {
+func (p *process) awaitLog(t testing.TB, text string) {
 	t.Helper()
 	eventually(t, "the log to say "+text, func() bool { return strings.Contains(p.logged(t), text) })
 }
 
 // stop returns how the process ended.
-func (p *process) stop(t *testing.T, signal os.Signal) error {
+func (p *process) stop(t testing.TB, signal os.Signal) error {
 	must(t, p.Process.Signal(signal))
 	return p.wait()
 }
 
-func eventually(t *testing.T, what string, done func() bool) {
+func eventually(t testing.TB, what string, done func() bool) {
 	t.Helper()
 	if wait.PollUntilContextTimeout(t.Context(), 20*time.Millisecond, 2*time.Minute, true, func(context.Context) (bool, error) { return done(), nil }) != nil {
 		t.Fatalf("gave up waiting for %s", what)
 	}
 }
 
-func must(t *testing.T, err error) {
+func must(t testing.TB, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatal(err)
 	}
 }
 
-func writeFile(t *testing.T, text string) string {
+func writeFile(t testing.TB, text string) string {
 	t.Helper()
 	path := filepath.Join(t.TempDir(), "file.yaml")
 	must(t, os.WriteFile(path, []byte(text), 0o600))

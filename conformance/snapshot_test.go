@@ -11,7 +11,7 @@ import (
 	"github.com/kubeverdict/kubeverdict/internal/server"
 )
 
-func readFile(t *testing.T, path string) string {
+func readFile(t testing.TB, path string) string {
 	t.Helper()
 	text, err := os.ReadFile(path)
 	must(t, err)

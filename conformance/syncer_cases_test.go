@@ -49,6 +49,11 @@ func TestTheSyncerReachesTheRecordedLabels(t *testing.T) {
 				for _, object := range c.Objects {
 					defer cluster.load(t, object)()
 				}
+				for _, object := range c.Objects {
+					if phase, _, _ := unstructured.NestedString(object.Object, "status", "phase"); phase == string(corev1.NamespaceTerminating) {
+						must(t, cluster.typed.CoreV1().Namespaces().Delete(t.Context(), object.GetName(), metav1.DeleteOptions{}))
+					}
+				}
 				cluster.syncUntilIdle(t, c)
 				for _, want := range c.Expect {
 					got, err := cluster.typed.CoreV1().Namespaces().Get(t.Context(), want.Name, metav1.GetOptions{})
@@ -61,7 +66,7 @@ func TestTheSyncerReachesTheRecordedLabels(t *testing.T) {
 	}
 }
 
-// load stores an object with its field owners and its phase, and returns the function that removes it.
+// load stores an object with its field owners, and returns the function that removes it.
 func (c *realCluster) load(t *testing.T, object server.Object) (remove func()) {
 	target, fresh := server.TargetOf(object), object.DeepCopy()
 	fresh.SetManagedFields(nil)
@@ -79,9 +84,6 @@ func (c *realCluster) load(t *testing.T, object server.Object) (remove func()) {
 		return func() { send(server.Request{Verb: server.Delete}) }
 	}
 	c.write(t, server.Request{Verb: server.Patch, Target: target, PatchType: types.MergePatchType}, metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{ManagedFields: object.GetManagedFields()}})
-	if phase, _, _ := unstructured.NestedString(object.Object, "status", "phase"); phase == string(corev1.NamespaceTerminating) {
-		send(server.Request{Verb: server.Delete})
-	}
 	return func() { // as the namespace controller would
 		send(server.Request{Verb: server.Delete})
 		namespace, err := c.typed.CoreV1().Namespaces().Get(t.Context(), target.Name, metav1.GetOptions{})

@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/kubeverdict/kubeverdict/internal/objpath"
+	"github.com/kubeverdict/kubeverdict/internal/parallel"
 	"github.com/kubeverdict/kubeverdict/internal/server"
 	"github.com/kubeverdict/kubeverdict/internal/server/workload"
 )
@@ -34,12 +35,15 @@ func (a *applier) assume(phase []*entry) {
 		}
 	}
 	var standIns []server.Object
-	for _, e := range phase {
-		for _, ref := range references(e) {
+	refs := make([][]reference, len(phase))
+	parallel.Each(len(phase), func(i int) {
+		refs[i] = slices.DeleteFunc(references(phase[i]), func(ref reference) bool {
+			return !a.assumed[ref.Target] && (a.cluster.Has(ref.Target) || a.cluster.HoldsAll(ref.Kind.GroupKind()))
+		})
+	})
+	for i, e := range phase {
+		for _, ref := range refs[i] {
 			if !a.assumed[ref.Target] {
-				if a.cluster.Has(ref.Target) || a.cluster.HoldsAll(ref.Kind.GroupKind()) {
-					continue
-				}
 				a.assumed[ref.Target] = true
 				if ref.fields != nil {
 					standIns = append(standIns, ref.standIn())
@@ -120,13 +124,13 @@ func overhead(ofPod any) any {
 
 // roleOf returns the role that a binding refers to.
 func roleOf(e *entry) (server.Target, bool) {
-	kind, name := text(e.item.Object, "roleRef", "kind"), text(e.item.Object, "roleRef", "name")
-	if phaseOfKind[e.target.Kind.GroupKind()] != phaseRoleBindings || name == "" {
+	if phaseOfKind[e.target.Kind.GroupKind()] != phaseRoleBindings {
 		return server.Target{}, false
 	}
+	kind, name := text(e.item.Object, "roleRef", "kind"), text(e.item.Object, "roleRef", "name")
 	role := server.Target{Kind: rbacv1.SchemeGroupVersion.WithKind(kind), Name: name}
 	if kind == "Role" {
 		role.Namespace = e.target.Namespace
 	}
-	return role, kind == "ClusterRole" || role.Namespace != ""
+	return role, name != "" && (kind == "ClusterRole" || role.Namespace != "")
 }

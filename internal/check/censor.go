@@ -39,15 +39,9 @@ func newCensor(entries []*entry, others []*input.Item) *censor {
 			}
 		}
 	})}
-	var objects []server.Object
+	params := findParams(items)
 	for _, item := range items {
-		if item.Object != nil {
-			objects = append(objects, item.Object)
-		}
-	}
-	params := findParams(objects)
-	for _, object := range objects {
-		if object.GetKind() == secretKind.Kind {
+		if object := item.Object; object != nil && object.GetKind() == secretKind.Kind {
 			c.secrets[object.GetName()] = append(c.secrets[object.GetName()], object)
 			if params.haveKind(secretKind) {
 				c.shared = append(c.shared, secretValues(object)...)

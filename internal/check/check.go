@@ -3,8 +3,11 @@ package check
 import (
 	"slices"
 
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
 	"github.com/kubeverdict/kubeverdict/internal/controller"
 	"github.com/kubeverdict/kubeverdict/internal/input"
+	"github.com/kubeverdict/kubeverdict/internal/parallel"
 	"github.com/kubeverdict/kubeverdict/internal/repo"
 	"github.com/kubeverdict/kubeverdict/internal/server"
 	"github.com/kubeverdict/kubeverdict/internal/server/trace"
@@ -33,6 +36,8 @@ type Options struct {
 	// Severities overrides those of rules.
 	Severities map[string]Severity
 	KeepStored bool
+	// NoShortcuts sends every request the whole way. Tests hold the shortcuts to it.
+	NoShortcuts bool
 	// Trace is trace.Explanation to give each result its Explanation.
 	Trace trace.Level
 	// Progress, if set, is told of each object that is judged. It is called from several goroutines.
@@ -69,6 +74,7 @@ func (c *Checker) Run(current, base *repo.Repository) *Report {
 		Results: []Result{}, Effects: []Effect{}, Findings: []Finding{}, Skipped: append([]input.Skipped{}, current.Skipped...),
 	}
 	units, entries := c.plan(current, base, report)
+	c.warmUp(entries)
 	library := newLibrary(current, base)
 	c.defineKnownKinds(units, library)
 	c.applyUnits(units, library, len(entries))
@@ -80,6 +86,7 @@ func (c *Checker) Run(current, base *repo.Repository) *Report {
 		}
 	}
 	censor := newCensor(entries, others)
+	report.Results = slices.Grow(report.Results, len(entries))
 	for _, e := range entries {
 		e.noteOddities()
 		censor.clean(e)
@@ -90,6 +97,17 @@ func (c *Checker) Run(current, base *repo.Repository) *Report {
 	}
 	report.summarize()
 	return report
+}
+
+// warmUp builds the API groups that the input uses on all cores, rather than one by one as each is met.
+func (c *Checker) warmUp(entries []*entry) {
+	var kinds []schema.GroupVersionKind
+	for _, e := range entries {
+		if !slices.ContainsFunc(kinds, func(kind schema.GroupVersionKind) bool { return kind.Group == e.target.Kind.Group }) {
+			kinds = append(kinds, e.target.Kind)
+		}
+	}
+	parallel.Each(len(kinds), func(i int) { c.cluster.Resolve(kinds[i]) })
 }
 
 // entry is one item on its way to a result.
@@ -105,6 +123,8 @@ type entry struct {
 	force bool
 	// recreated is set when whatever deploys the object would delete it rather than fail to change it.
 	recreated bool
+	// untracked is set when no other entry names the object, and nothing can observe who owns its fields.
+	untracked bool
 
 	result   Result
 	findings []Finding

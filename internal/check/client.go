@@ -36,6 +36,11 @@ func (a *applier) send(e *entry, object server.Object, dryRun bool) *server.Resp
 		return a.applyClientSide(request, object.DeepCopy())
 	default:
 		request.Verb, request.Subresource, request.Force = server.Apply, a.Subresource, a.ForceConflicts || e.force
+		if e.untracked && dryRun == e.dryRun {
+			if response := a.cluster.ApplyNew(request, object); response != nil {
+				return response
+			}
+		}
 	}
 	request.Body, _ = json.Marshal(object.Object) // it came from JSON
 	return a.cluster.Do(request)

@@ -69,8 +69,7 @@ func (a *applier) unserved(e *entry) {
 
 // judge gives the verdict on an addressed object, and then on its Pods.
 func (a *applier) judge(e *entry) {
-	start := e.item.Locate(nil)
-	e.result.File, e.result.Line = start.File, start.Line
+	e.result.File, e.result.Line = e.item.Start()
 	var response *server.Response
 	switch e.result.Verdict {
 	case Unknown:

@@ -76,17 +76,7 @@ var phaseOfKind = map[schema.GroupKind]phase{
 
 // phases groups entries by phase, each in file order.
 func (a *applier) phases(entries []*entry) [phaseCount][]*entry {
-	objects := make([]server.Object, 0, len(entries)+len(a.State)+len(a.earlier))
-	for _, e := range entries {
-		objects = append(objects, e.item.Object)
-	}
-	for _, item := range a.State {
-		objects = append(objects, item.Object)
-	}
-	for _, e := range a.earlier {
-		objects = append(objects, e.item.Object)
-	}
-	params := findParams(objects)
+	params := findParams(a.around(entries, admissionGroup))
 	paramNamespaces := map[string]bool{}
 	for _, e := range entries {
 		if params.include(e.item.Object) {
@@ -141,11 +131,16 @@ type identity struct {
 }
 
 func (e *entry) identity() identity {
-	return identity{e.target.Kind.GroupKind(), e.target.Namespace, cmp.Or(e.target.Name, e.item.Object.GetGenerateName())}
+	id := identity{e.target.Kind.GroupKind(), e.target.Namespace, e.target.Name}
+	if id.name == "" {
+		id.name = e.item.Object.GetGenerateName()
+	}
+	return id
 }
 
 // markRepeats makes a dry run of each object that a later file holds again, so that both are judged as they stand.
 func markRepeats(phase []*entry) {
+	phase = slices.DeleteFunc(slices.Clone(phase), func(e *entry) bool { return e.untracked })
 	lastFile := map[identity]string{}
 	for _, e := range phase {
 		lastFile[e.identity()] = e.item.Document.File
@@ -172,6 +167,9 @@ func (a *applier) lanes(phase []*entry) [][]*entry {
 			shared = identity{kind: kind}
 		case kind.Kind == "ResourceQuota" || kind.Kind == "LimitRange" || a.cluster.HasQuota(e.target.Namespace):
 			shared = identity{namespace: e.target.Namespace}
+		case e.untracked:
+			lanes = append(lanes, []*entry{e})
+			continue
 		}
 		if _, ok := laneOf[shared]; !ok {
 			laneOf[shared] = len(lanes)

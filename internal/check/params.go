@@ -5,16 +5,21 @@ import (
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/kubeverdict/kubeverdict/internal/input"
 	"github.com/kubeverdict/kubeverdict/internal/server"
 )
 
 // params holds, by kind, the names of the objects that policy bindings take as parameters; "" for a selector.
 type params map[schema.GroupKind][]string
 
-func findParams(objects []server.Object) params {
+func findParams(items []*input.Item) params {
 	kinds := map[string]schema.GroupKind{}
 	var bindings []server.Object
-	for _, object := range objects {
+	for _, item := range items {
+		object := item.Object
+		if object == nil {
+			continue
+		}
 		switch kind := object.GroupVersionKind().GroupKind(); phaseOfKind[kind] {
 		case phasePolicies:
 			kinds[kind.Kind+"Binding/"+object.GetName()] = paramKindOf(object).GroupKind()

@@ -75,7 +75,7 @@ func targetOf(object workload.Object) server.Target {
 }
 
 func decodeWorkload(target server.Target, response *server.Response) workload.Object {
-	object, err := server.Decode(target.Kind, response.Body)
+	object, err := response.Object(target.Kind)
 	if err != nil {
 		panic(err) // the server encoded it
 	}
@@ -94,11 +94,7 @@ type podJudge struct {
 
 // submit reports whether the controller could go on. If not, it has added a finding about `what`.
 func (p *podJudge) submit(submission workload.Submission, keep bool, what string) (*server.Response, bool) {
-	body, _ := json.Marshal(submission.Object) // a built-in object has nothing that JSON cannot hold
-	response := p.cluster.Do(server.Request{
-		User: server.ControllerIdentity(submission.Controller), Verb: server.Create, Target: targetOf(submission.Object), Body: body,
-		FieldManager: "kube-controller-manager", FieldValidation: "Ignore", DryRun: !keep, Trace: p.Trace,
-	})
+	response := p.create(submission, keep)
 	e := p.entry
 	if kind := targetOf(submission.Object).Kind.Kind; p.Trace == trace.Explanation && (!p.explained.Has(kind) || !response.Allowed()) {
 		p.explained.Insert(kind)
@@ -137,6 +133,20 @@ func (p *podJudge) submit(submission workload.Submission, keep bool, what string
 	}
 	e.addFinding(rulePodsRefused, severity, at, message)
 	return response, false
+}
+
+func (p *podJudge) create(submission workload.Submission, keep bool) *server.Response {
+	request := server.Request{
+		User: server.ControllerIdentity(submission.Controller), Verb: server.Create, Target: targetOf(submission.Object),
+		FieldManager: "kube-controller-manager", FieldValidation: "Ignore", DryRun: !keep, Trace: p.Trace,
+	}
+	if p.shortcuts && !keep {
+		if response := p.cluster.CreateNew(request, submission.Object); response != nil {
+			return response
+		}
+	}
+	request.Body, _ = json.Marshal(submission.Object) // a built-in object has nothing that JSON cannot hold
+	return p.cluster.Do(request)
 }
 
 func (e *entry) addFinding(rule string, severity Severity, at objpath.Path, message string) {

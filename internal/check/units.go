@@ -24,17 +24,22 @@ func (c *Checker) plan(current, base *repo.Repository, report *Report) (units []
 	forced := forcedFolders(current)
 	for _, source := range current.Units {
 		var u unit
-		for _, item := range source.Items {
+		made := make([]*entry, len(source.Items))
+		parallel.Each(len(made), func(i int) {
+			if made[i] = newEntry(source.Items[i], source); made[i].item.Object != nil {
+				made[i].recreated = isRecreated(made[i].item, source, forced)
+			}
+		})
+		for _, e := range made {
+			item := e.item
 			if item.Object != nil && c.Skip != nil {
 				if reason := c.Skip(item); reason != "" {
 					report.Skipped = append(report.Skipped, input.Skipped{File: item.Locate(nil).File, Reason: reason})
 					continue
 				}
 			}
-			e := newEntry(item, source)
 			all = append(all, e)
 			if item.Object != nil {
-				e.recreated = isRecreated(item, source, forced)
 				u.objects = append(u.objects, e)
 			}
 		}
@@ -117,6 +122,8 @@ type applier struct {
 	*Checker
 	// isBase is set for the earlier manifests, whose verdicts nobody reads.
 	isBase bool
+	// shortcuts is set if the server may skip field tracking for what is not applied again.
+	shortcuts bool
 	// earlier holds them once they are applied, and versions the same by object.
 	earlier  []*entry
 	versions map[identity][]*entry
@@ -129,21 +136,23 @@ type applier struct {
 }
 
 func (a *applier) apply(entries []*entry) {
+	a.planShortcuts(entries)
 	runLabelControllers := a.watchLabels(entries)
-	for at, phase := range a.phases(entries) {
+	for at, inPhase := range a.phases(entries) {
 		if at == int(phaseWorkloads) {
 			runLabelControllers()
 		}
 		a.unservedKinds = map[schema.GroupVersionKind]server.Unserved{}
-		for _, e := range phase {
+		for _, e := range inPhase {
 			a.address(e)
 		}
-		markRepeats(phase)
-		a.assume(phase)
-		lanes := a.lanes(a.judgeAgainstOwnBase(phase))
+		markRepeats(inPhase)
+		a.assume(inPhase)
+		lanes := a.lanes(a.judgeAgainstOwnBase(inPhase))
 		parallel.Each(len(lanes), func(i int) {
 			for _, e := range lanes[i] {
 				a.judge(e)
+				e.release(phase(at))
 				a.judged()
 			}
 		})

@@ -194,6 +194,15 @@ func (d *Document) JSON() ([]byte, *Fault) {
 
 // Value returns the document decoded, with whole numbers as int64; nil if it is empty.
 func (d *Document) Value() (any, *Fault) {
+	if d.broken == nil && !d.isJSON && d.checkAliases() == nil {
+		if value, ok := directValue(d.Text); ok {
+			return value, nil
+		}
+	}
+	return d.valueThroughJSON()
+}
+
+func (d *Document) valueThroughJSON() (any, *Fault) {
 	data, syntax := d.JSON()
 	if syntax != nil {
 		return nil, syntax

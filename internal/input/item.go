@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/kubeverdict/kubeverdict/internal/objpath"
+	"github.com/kubeverdict/kubeverdict/internal/parallel"
 )
 
 // Item is one object of the input, or a document that should have held one.
@@ -50,6 +51,15 @@ func (i *Item) Locate(path objpath.Path) Position {
 	return position
 }
 
+// Start is Locate(nil) less the excerpt, which is most of its cost.
+func (i *Item) Start() (file string, line int) {
+	if d := i.Document; i.Origin == nil && len(i.Root) == 0 && d.template == nil {
+		return d.File, d.Line + d.firstLine() - 1
+	}
+	position := i.Locate(nil)
+	return position.File, position.Line
+}
+
 // Manifest is what a file holds.
 type Manifest struct {
 	File
@@ -74,17 +84,30 @@ func Parse(file File, data []byte) Manifest {
 	return parse(file, documents)
 }
 
+// manyDocuments is enough to share one file among the cores. Smaller files are shared out whole.
+const manyDocuments = 32
+
 func parse(file File, documents []*Document) Manifest {
 	manifest := Manifest{File: file}
 	meant, unparsed := false, false
-	for _, document := range documents {
-		var value any
-		var fault *Fault
+	values, faults := make([]any, len(documents)), make([]*Fault, len(documents))
+	read := func(i int) {
+		document := documents[i]
 		if excess := pastLimit(document.Text); excess != "" && !file.IsState {
-			fault = &Fault{Position: Position{File: document.File, Line: document.Line, Column: 1}, Message: excess}
+			faults[i] = &Fault{Position: Position{File: document.File, Line: document.Line, Column: 1}, Message: excess}
 		} else {
-			value, fault = document.Value()
+			values[i], faults[i] = document.Value()
 		}
+	}
+	if len(documents) > manyDocuments {
+		parallel.Each(len(documents), read)
+	} else {
+		for i := range documents {
+			read(i)
+		}
+	}
+	for i, document := range documents {
+		value, fault := values[i], faults[i]
 		switch {
 		case fault != nil:
 			manifest.Items = append(manifest.Items, &Item{Document: document, Fault: document.redact(fault)})

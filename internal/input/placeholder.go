@@ -1,6 +1,7 @@
 package input
 
 import (
+	"bytes"
 	"maps"
 	"regexp"
 	"slices"
@@ -25,7 +26,7 @@ const maxSubstituted = 4096
 // What has no value stays as it is written, and becomes a Gap. isQuoted says
 // whether a value is written as a string; if not, its new text decides its type.
 func (i *Item) Substitute(variables map[string]string, isQuoted func(objpath.Path) bool) {
-	if i.Object == nil || !strings.Contains(string(i.Document.Text), "${") {
+	if i.Object == nil || !bytes.Contains(i.Document.Text, []byte("${")) {
 		return
 	}
 	const disable = "kustomize.toolkit.fluxcd.io/substitute"

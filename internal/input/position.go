@@ -21,13 +21,18 @@ type Position struct {
 
 // Start is the position of the document's first content.
 func (d *Document) Start() Position {
-	d.scan()
-	for i, line := range d.lines {
+	return d.position(d.firstLine(), 0)
+}
+
+func (d *Document) firstLine() int {
+	number := 0
+	for line := range bytes.Lines(d.Text) {
+		number++
 		if content := bytes.TrimSpace(line); len(content) > 0 && content[0] != '#' {
-			return d.position(i+1, 0)
+			return number
 		}
 	}
-	return d.position(1, 0)
+	return 1
 }
 
 // Locate returns the position of the value at path: for a map entry, of its key.

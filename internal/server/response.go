@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	utilnet "k8s.io/apimachinery/pkg/util/net"
 	"k8s.io/apimachinery/pkg/util/sets"
 
@@ -28,6 +29,9 @@ type Response struct {
 	// Unknown says why a real server's answer cannot be told from this one.
 	Unknown string
 	Trace   trace.Trace
+
+	// internal is the stored object of a shortcut, which has no Body.
+	internal runtime.Object
 }
 
 // Stage is the step of the write path that refused a request.

@@ -61,7 +61,7 @@ func New(db *store.DB, informers *informer.Factory, kindOf func(schema.GroupVers
 
 // In returns the quotas of a namespace, sorted by name.
 func (q *Quotas) In(namespace string) []*corev1.ResourceQuota {
-	if namespace == "" {
+	if namespace == "" || len(q.db.Table(corev1.Resource("resourcequotas")).List(namespace)) == 0 {
 		return nil
 	}
 	quotas, _ := q.informers.Core().V1().ResourceQuotas().Lister().ResourceQuotas(namespace).List(labels.Everything()) // a lister over the store has no errors

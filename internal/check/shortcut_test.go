@@ -1,0 +1,156 @@
+package check_test
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	"pgregory.net/rapid"
+
+	"github.com/kubeverdict/kubeverdict/internal/check"
+	"github.com/kubeverdict/kubeverdict/internal/input"
+	"github.com/kubeverdict/kubeverdict/internal/objpath"
+	"github.com/kubeverdict/kubeverdict/internal/repo"
+	"github.com/kubeverdict/kubeverdict/internal/seeded"
+	"github.com/kubeverdict/kubeverdict/internal/server"
+)
+
+func parse(text []byte) []*input.Item {
+	return input.Parse(input.File{Path: "file.yaml", Named: true}, text).Items
+}
+
+// difference gives that of the reports with and without shortcuts.
+func difference(options check.Options, manifests []byte) string {
+	var reports [2]string
+	for i := range reports {
+		options.NoShortcuts = i == 0
+		checker, err := check.New(options)
+		if err != nil {
+			return err.Error()
+		}
+		report, _ := json.MarshalIndent(checker.Run(&repo.Repository{Units: []*repo.Unit{{Items: parse(manifests)}}}, nil), "", " ")
+		reports[i] = string(report)
+	}
+	return cmp.Diff(reports[0], reports[1])
+}
+
+func TestShortcutsLeaveToApplyWhatOnlyItRefuses(t *testing.T) {
+	pod := func(metadata, container string) string {
+		return fmt.Sprintf(`{"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "p"%s}, "spec": {"containers": [{"name": "c", "image": "i"%s}]}}`, metadata, container)
+	}
+	for _, manifests := range []string{
+		pod("", `, "env": [{"name": "A"}, {"name": "A"}]`),
+		pod("", `, "ports": [{"containerPort": 80}, {"containerPort": 80, "protocol": "TCP"}]`),
+		pod("", `, "ports": [{"containerPort": 4294967376}]`),
+		pod("", `, "args": ["\u007f"]`),
+		pod("", `, "args": ["a\u0085b", null]`),
+		pod("", `, "Name": "d"`),
+		pod(`, "finalizers": ["a.io/b", "a.io/b"]`, ""),
+		pod(`, "uid": "1"`, ""),
+		pod(`, "managedFields": []`, ""),
+		pod(`, "labels": {"a": null}`, ""),
+		pod("", "") + pod(`, "labels": {"a": "b"}`, ""),
+		`{"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "s"}, "data": {"a": [1, 2]}}`,
+		`{"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "s"}, "data": {"a": []}}`,
+		`{"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "a/b"}}`,
+		`{"apiVersion": "authorization.k8s.io/v1", "kind": "SelfSubjectRulesReview", "metadata": {"name": "r"}, "spec": {"namespace": "default"}}`,
+		`{"apiVersion": "v1", "kind": "Endpoints", "metadata": {"name": "deprecated"}}`,
+		pod("", "") + `{"apiVersion": "admissionregistration.k8s.io/v1", "kind": "ValidatingAdmissionPolicy", "metadata": {"name": "p"}, "spec": {
+			"matchConstraints": {"resourceRules": [{"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE"], "resources": ["pods"]}]},
+			"validations": [{"expression": "!has(object.metadata.managedFields)"}]}}
+		{"apiVersion": "admissionregistration.k8s.io/v1", "kind": "ValidatingAdmissionPolicyBinding", "metadata": {"name": "p"}, "spec": {"policyName": "p", "validationActions": ["Deny"]}}`,
+	} {
+		if diff := difference(check.Options{}, []byte(manifests)); diff != "" {
+			t.Errorf("%s\n%s", manifests, diff)
+		}
+	}
+}
+
+func TestShortcutsAgreeOnDamagedObjects(t *testing.T) {
+	values := []any{nil, "", "1", 0, 1 << 40, 0.5, true, map[string]any{}, []any{}, []any{nil}, []any{map[string]any{}}, []any{"a", "a"}, []any{1}}
+	seeded.Check(t, func(t *rapid.T) {
+		items := parse([]byte(strings.ReplaceAll(application, "NAME", "web")))
+		object := rapid.SampledFrom(items).Draw(t, "item").Object.Object
+		var paths []objpath.Path
+		objpath.Walk(object, func(path objpath.Path, _ any) bool {
+			paths = append(paths, path)
+			return true
+		})
+		path := rapid.SampledFrom(paths).Draw(t, "path")
+		old, _ := path.Get(object)
+		if list, ok := old.([]any); ok && rapid.Bool().Draw(t, "repeat") {
+			path.Set(object, slices.Concat(list, list))
+		} else {
+			path.Set(object, rapid.SampledFrom(values).Draw(t, "value"))
+		}
+		manifest, _ := json.Marshal(object)
+		if diff := difference(check.Options{}, manifest); diff != "" {
+			t.Fatalf("%s\n%s", manifest, diff)
+		}
+	})
+}
+
+func TestShortcutsAgreeOnTheRecordedCases(t *testing.T) {
+	files, _ := filepath.Glob("../../../shared/cases/*/*")
+	if len(files) == 0 {
+		t.Skip("the recorded cases are not beside the checkout")
+	}
+	for _, file := range files {
+		t.Run(filepath.Base(file), func(t *testing.T) {
+			t.Parallel()
+			text, err := os.ReadFile(file)
+			if err != nil {
+				t.Fatal(err)
+			}
+			for name, c := range casesIn(text) {
+				if diff := difference(c.options, c.manifests); diff != "" {
+					t.Errorf("%s\n%s", name, diff)
+				}
+			}
+		})
+	}
+}
+
+type recordedCase struct {
+	options   check.Options
+	manifests []byte
+}
+
+// casesIn gives each object that a test sends as the manifest of its sender, and any other file as it is.
+func casesIn(text []byte) map[string]recordedCase {
+	var recorded struct {
+		Cluster []json.RawMessage
+		Steps   []struct {
+			As     string
+			Groups []string
+			Object json.RawMessage
+		}
+		Cases []struct{ Objects []json.RawMessage }
+	}
+	if json.Unmarshal(text, &recorded) != nil || len(recorded.Steps)+len(recorded.Cases) == 0 {
+		return map[string]recordedCase{"the file": {manifests: text}}
+	}
+	cases := map[string]recordedCase{}
+	for i, c := range recorded.Cases {
+		cases[fmt.Sprint("case ", i)] = recordedCase{manifests: slices.Concat(c.Objects...)}
+	}
+	state := parse(slices.Concat(recorded.Cluster...))
+	for _, step := range recorded.Steps {
+		sender := fmt.Sprint("as ", step.As, step.Groups)
+		options := check.Options{State: state, User: server.Identity{Name: step.As, Groups: step.Groups}}
+		// Each gets a name of its own, since a repeated object takes no shortcut.
+		for _, item := range parse(step.Object) {
+			if item.Object != nil && item.Object.GetName() != "" && item.Object.GetKind() != "CustomResourceDefinition" {
+				item.Object.SetName(fmt.Sprint(item.Object.GetName(), len(cases[sender].manifests)))
+				step.Object, _ = json.Marshal(item.Object)
+			}
+		}
+		cases[sender] = recordedCase{options, slices.Concat(cases[sender].manifests, step.Object)}
+	}
+	return cases
+}
