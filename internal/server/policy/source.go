@@ -70,6 +70,13 @@ type source[P, B runtime.Object, E any] struct {
 	hooks    []boundHook[P, B, E]
 	unbound  []P
 	compiled map[runtime.Object]E
+	// params is shared by the bindings, so that each object is decoded once.
+	params map[schema.GroupVersionKind]paramSource
+}
+
+type paramSource struct {
+	informer informers.GenericInformer
+	scope    meta.RESTScope
 }
 
 type boundHook[P, B runtime.Object, E any] struct {
@@ -148,6 +155,7 @@ func (s *source[P, B, E]) rebuild() {
 		bindings[name] = append(bindings[name], binding)
 	}
 	previous := s.compiled
+	s.params = map[schema.GroupVersionKind]paramSource{}
 	s.hooks, s.unbound, s.compiled = nil, nil, map[runtime.Object]E{}
 	for _, object := range s.policies.GetIndexer().List() {
 		policy := object.(P)
@@ -175,7 +183,11 @@ func (s *source[P, B, E]) bind(policy P, binding B, compiled E) boundHook[P, B, 
 		return hook
 	}
 	kind := schema.FromAPIVersionAndKind(paramKind.APIVersion, paramKind.Kind)
-	hook.ParamInformer, hook.ParamScope = s.Params(kind)
+	if _, known := s.params[kind]; !known {
+		informer, scope := s.Params(kind)
+		s.params[kind] = paramSource{informer, scope}
+	}
+	hook.ParamInformer, hook.ParamScope = s.params[kind].informer, s.params[kind].scope
 	if s.HoldsAll(kind.GroupKind(), s.bindingAccessor(binding).GetParamRef()) {
 		if hook.ParamInformer == nil {
 			hook.ConfigurationError = fmt.Errorf("failed to find resource referenced by paramKind: '%v'", kind)

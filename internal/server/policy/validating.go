@@ -7,6 +7,7 @@ import (
 
 	v1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apiserver/pkg/admission"
@@ -61,8 +62,16 @@ type lazyValidator func() validating.Validator
 func (compile lazyValidator) Validate(ctx context.Context, resource schema.GroupVersionResource, attributes *admission.VersionedAttributes,
 	params runtime.Object, namespace *corev1.Namespace, budget int64, authz authorizer.UnconditionalAuthorizer,
 ) validating.ValidateResult {
+	if custom, ok := params.(*unstructured.Unstructured); ok {
+		params = decodedParams{custom}
+	}
 	return compile().Validate(ctx, resource, attributes, params, namespace, budget, authz)
 }
+
+// decodedParams hands CEL its fields as they are. Upstream would write them as JSON and read them back, for each policy and request.
+type decodedParams struct{ *unstructured.Unstructured }
+
+func (p decodedParams) ToUnstructured() any { return p.Object }
 
 func (compile lazyValidator) CompileError() error {
 	return compile().CompileError()
