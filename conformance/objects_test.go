@@ -35,7 +35,7 @@ func (c *realCluster) write(t testing.TB, request server.Request, body any) {
 			t.Log(refusal.Message)
 		}
 	}()
-	eventually(t, "the server to take "+request.Target.String(), func() bool {
+	eventually(t, "the server to take "+request.String(), func() bool {
 		response, err := c.Send(t.Context(), request)
 		must(t, err)
 		refusal = response.Status

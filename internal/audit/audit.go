@@ -47,6 +47,9 @@ func New(items []*input.Item, options Options) (*Audit, error) {
 			a.refusals = append(a.refusals, state.Refusal{Item: item, Err: item.Fault})
 		} else {
 			objects = append(objects, item)
+			if lost := item.LostText(); lost != nil {
+				a.refusals = append(a.refusals, state.Refusal{Item: input.Unreadable(*lost), Err: lost})
+			}
 		}
 	}
 	options.Cluster.PartialState = true

@@ -49,7 +49,7 @@ func findIdleRules(a *Audit, found func(Finding)) {
 			if len(idle) == entries {
 				finding.Severity, outcome = check.Error, " matches no request: not %s"
 			}
-			finding.Message = p.Target.String() + fmt.Sprintf(outcome, finding.Message)
+			finding.Message = p.String() + fmt.Sprintf(outcome, finding.Message)
 			found(finding)
 		}
 	}

@@ -18,7 +18,7 @@ spec:
 	find: func(a *Audit, found func(Finding)) {
 		for _, p := range a.policies() {
 			if len(p.Bindings) == 0 {
-				found(a.at(p.Target, nil, check.Warning, p.Target.String()+" has no binding, and applies to nothing"))
+				found(a.at(p.Target, nil, check.Warning, p.String()+" has no binding, and applies to nothing"))
 			}
 		}
 	},

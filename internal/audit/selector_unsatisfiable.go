@@ -100,7 +100,7 @@ func (a *Audit) findUnschedulable(found func(Finding)) {
 				return !canonical(both).Unsatisfiable()
 			}) {
 				at := objpath.Of(workload.PodSpecPath(w.Kind.GroupKind())...).Key("affinity").Key("nodeAffinity")
-				found(a.at(w.Target, at, check.Warning, "no Node can satisfy the node selector and affinity of "+w.Target.String()))
+				found(a.at(w.Target, at, check.Warning, "no Node can satisfy the node selector and affinity of "+w.String()))
 			}
 		}
 	}

@@ -12,6 +12,9 @@ import (
 
 // defineKnownKinds serves the label controllers' kinds where nobody gave us their CRDs.
 func (c *Checker) defineKnownKinds(units []unit, library library) {
+	if c.cluster.HoldsAll(definitionKind) {
+		return
+	}
 	assumptions := map[schema.GroupVersionKind]string{}
 	for _, u := range units {
 		for _, e := range u.all() {

@@ -37,7 +37,7 @@ var Rules = map[string]string{
 	ruleIdleQuestion:    "A policy asks the authorizer about a resource that its group does not serve.",
 	"duplicate-key":     "A key is written twice, and the first value is lost.",
 	"boolean-key":       "A key such as `on` or `y` is read as a boolean.",
-	"lost-document":     "Text after `...` is never read.",
+	"lost-document":     "A document is never read: it follows `...`, or lines end in a carriage return alone.",
 
 	ruleMatchesEverything: "A node feature rule has no predicates, and applies to every node.",
 	ruleConflictingLabels: "Labels that exclude each other would be on one node, or in one cluster.",

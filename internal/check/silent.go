@@ -55,8 +55,7 @@ func (a *applier) noteDropped(e *entry, fields []string) {
 
 // noteOddities reports those of a document with the first object that it holds.
 func (e *entry) noteOddities() {
-	isFirst := !slices.ContainsFunc(e.item.Root, func(step objpath.Step) bool { return step.Index > 0 })
-	if e.item.Object == nil || e.item.Origin != nil || !isFirst {
+	if e.item.Object == nil || !e.item.IsFirst() {
 		return
 	}
 	for _, oddity := range e.item.Document.Oddities() {

@@ -21,7 +21,13 @@ func newVersionCommand() *cobra.Command {
 	}
 }
 
+// released is set by the linker in a release's archives.
+var released string
+
 func version() string {
+	if released != "" {
+		return released
+	}
 	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
 		return info.Main.Version
 	}

@@ -16,6 +16,7 @@ import (
 
 	"github.com/kubeverdict/kubeverdict/internal/controller/labelsync"
 	"github.com/kubeverdict/kubeverdict/internal/server"
+	"github.com/kubeverdict/kubeverdict/internal/suggest"
 )
 
 // definition is how to make the CRD of a kind from its Go type.
@@ -64,6 +65,16 @@ var (
 // Knows reports whether Define can define a kind.
 func Knows(kind schema.GroupVersionKind) bool {
 	return definitions[kind].goType != nil
+}
+
+// Meant returns the known kind of which another is a slip of the keys, or "".
+func Meant(kind schema.GroupVersionKind) string {
+	for known := range definitions {
+		if !Knows(kind) && known.GroupVersion() == kind.GroupVersion() && suggest.IsSlip(kind.Kind, known.Kind) {
+			return known.Kind
+		}
+	}
+	return ""
 }
 
 // Kinds lists those that a controller reads and Define can define.

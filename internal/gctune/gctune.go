@@ -18,7 +18,7 @@ const (
 )
 
 func init() {
-	if os.Getenv("GOGC")+os.Getenv("GOMEMLIMIT") == "" {
+	if os.Getenv("GOGC")+os.Getenv("GOMEMLIMIT") == "" && (len(os.Args) < 2 || os.Args[1] != "serve") { // a server runs long, and within a Pod's limit
 		pace(struct{}{})
 	}
 }

@@ -17,7 +17,7 @@ func directValue(text []byte) (any, bool) {
 }
 
 func asJSON(value any, depth int) (any, bool) {
-	ok := depth < MaxDepth-1
+	ok := depth < maxDepth-1
 	switch typed := value.(type) {
 	case nil, bool:
 		return value, ok

@@ -23,7 +23,7 @@ func holdDirectToTheLongWay(t *testing.T, name string, text []byte) {
 func FuzzDirectValue(f *testing.F) {
 	for _, seed := range []string{
 		"a: [1, 1.0, 1e3, 0o17, 017, 0x1f, 9223372036854775808, .inf, ~, yes, 2001-01-01, 1:30]", "1: a\ntrue: b\nnull: c", "a: !!binary /w==", "a: 1\na: 2",
-		"a: &x {b: [1]}\nc: {<<: *x, d: *x}", "a: !!timestamp 2001-01-01", "? [a]\n: b", "a: \"\\ud800\"", "a: " + strings.Repeat("[", MaxDepth) + strings.Repeat("]", MaxDepth),
+		"a: &x {b: [1]}\nc: {<<: *x, d: *x}", "a: !!timestamp 2001-01-01", "? [a]\n: b", "a: \"\\ud800\"", "a: " + strings.Repeat("[", maxDepth) + strings.Repeat("]", maxDepth),
 	} {
 		f.Add([]byte(seed))
 	}

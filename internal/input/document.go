@@ -213,8 +213,8 @@ func (d *Document) valueThroughJSON() (any, *Fault) {
 	if err != nil {
 		return nil, &Fault{Position: d.Start(), Message: err.Error()}
 	}
-	if depth(value) > MaxDepth {
-		return nil, &Fault{Position: d.Start(), Message: fmt.Sprintf("the document is nested more than %d levels deep, which is the limit", MaxDepth)}
+	if depth(value) > maxDepth {
+		return nil, &Fault{Position: d.Start(), Message: fmt.Sprintf("the document is nested more than %d levels deep, which is the limit", maxDepth)}
 	}
 	return value, nil
 }

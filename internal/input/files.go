@@ -26,7 +26,7 @@ type File struct {
 	Err error
 }
 
-// Read returns a file's bytes, up to MaxFileBytes.
+// Read returns a file's bytes, up to maxFileBytes.
 func (f File) Read(stdin io.Reader) ([]byte, error) {
 	if f.Err != nil {
 		return nil, f.Err
@@ -38,7 +38,7 @@ func (f File) Read(stdin io.Reader) ([]byte, error) {
 	switch {
 	case err != nil:
 		return nil, err
-	case info.Size() > MaxFileBytes:
+	case info.Size() > maxFileBytes:
 		return nil, tooLarge(f.Path)
 	case info.Mode().IsRegular():
 		return os.ReadFile(f.Path)
@@ -54,18 +54,18 @@ func (f File) Read(stdin io.Reader) ([]byte, error) {
 }
 
 func readAll(stream io.Reader, path string) ([]byte, error) {
-	data, err := io.ReadAll(io.LimitReader(stream, MaxFileBytes+1))
-	if len(data) > MaxFileBytes {
+	data, err := io.ReadAll(io.LimitReader(stream, maxFileBytes+1))
+	if len(data) > maxFileBytes {
 		return nil, tooLarge(path)
 	}
 	return data, err
 }
 
-// ErrTooLarge is the error for a file past MaxFileBytes.
-var ErrTooLarge = fmt.Errorf("the file is larger than %d MiB, which is the limit", MaxFileBytes>>20)
+// errTooLarge is the error for a file past maxFileBytes.
+var errTooLarge = fmt.Errorf("the file is larger than %d MiB, which is the limit", maxFileBytes>>20)
 
 func tooLarge(path string) error {
-	return &fs.PathError{Op: "read", Path: path, Err: ErrTooLarge}
+	return &fs.PathError{Op: "read", Path: path, Err: errTooLarge}
 }
 
 // ReadManifests parses files on all cores. A file that cannot be read has one item, which says why.
@@ -81,7 +81,7 @@ func ReadManifests(files []File, stdin io.Reader) []Manifest {
 		if onPath, ok := errors.AsType[*fs.PathError](err); ok {
 			err = onPath.Err
 		}
-		fault := Fault{Position: Position{File: file.Path}, Message: err.Error(), Uncertain: !file.Named || !errors.Is(err, ErrTooLarge)}
+		fault := Fault{Position: Position{File: file.Path}, Message: err.Error(), Uncertain: !file.Named || !errors.Is(err, errTooLarge)}
 		manifests[i] = Manifest{File: file, Items: []*Item{Unreadable(fault)}}
 	})
 	return manifests
@@ -101,6 +101,9 @@ func ReadState(paths []string, stdin io.Reader) ([]*Item, error) {
 		for _, item := range manifest.Items {
 			if item.Fault != nil {
 				return nil, item.Fault
+			}
+			if lost := item.LostText(); lost != nil {
+				return nil, lost
 			}
 			if item.ToolConfiguration() == "" || item.DescribesCluster() {
 				items = append(items, item)

@@ -60,6 +60,19 @@ func (i *Item) Start() (file string, line int) {
 	return position.File, position.Line
 }
 
+// IsFirst reports whether the item is the first of a file's document, and so the one to answer for that document's text.
+func (i *Item) IsFirst() bool {
+	return i.Origin == nil && !slices.ContainsFunc(i.Root, func(step objpath.Step) bool { return step.Index > 0 })
+}
+
+// LostText is that of the item's document, for its first item alone.
+func (i *Item) LostText() *Fault {
+	if !i.IsFirst() {
+		return nil
+	}
+	return i.Document.LostText()
+}
+
 // Manifest is what a file holds.
 type Manifest struct {
 	File
@@ -70,7 +83,7 @@ type Manifest struct {
 
 // Reasons to skip a file.
 const (
-	SkipNotObject = "not a Kubernetes object"
+	skipNotObject = "not a Kubernetes object"
 	SkipEmpty     = "empty"
 )
 
@@ -121,7 +134,7 @@ func parse(file File, documents []*Document) Manifest {
 	case len(manifest.Items) == 0:
 		manifest.Skip = SkipEmpty
 	case !meant && (!unparsed || !file.Named && !slices.ContainsFunc(documents, mentionsKind)):
-		manifest.Items, manifest.Skip = nil, SkipNotObject
+		manifest.Items, manifest.Skip = nil, skipNotObject
 	}
 	return manifest
 }

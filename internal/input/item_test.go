@@ -64,13 +64,13 @@ func TestParse(t *testing.T) {
 		"a JSON array":           {"[" + jsonConfigMap("a") + "]", "1:!"},
 		"no apiVersion":          {"kind: ConfigMap\nmetadata: {name: a}\n", "1:!"},
 		"a stray document":       {configMap("a") + "---\ndata: {}\n", "1:a 6:!"},
-		"values":                 {"replicas: 2\n", SkipNotObject},
-		"a chart":                {"apiVersion: v2\nname: web\n", SkipNotObject},
-		"JSON with comments":     {"// settings\n{\"a\": [1,}\n", SkipNotObject},
+		"values":                 {"replicas: 2\n", skipNotObject},
+		"a chart":                {"apiVersion: v2\nname: web\n", skipNotObject},
+		"JSON with comments":     {"// settings\n{\"a\": [1,}\n", skipNotObject},
 		"only a comment":         {"# nothing\n", SkipEmpty},
 		"aliases of a big text":  {configMap("a") + bomb, "1:!"},
 		"too many values":        {configMap("a") + "b: [" + strings.Repeat("c,", maxSeparators) + "]", "1:!"},
-		"deep nesting":           {configMap("a") + "b: " + strings.Repeat("[", MaxDepth) + strings.Repeat("]", MaxDepth), "1:!"},
+		"deep nesting":           {configMap("a") + "b: " + strings.Repeat("[", maxDepth) + strings.Repeat("]", maxDepth), "1:!"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			if got := outline(Parse(File{Path: "f"}, []byte(test.text))); got != test.want {

@@ -11,9 +11,9 @@ import (
 // The limits on input. The API server takes no body over 3 MiB, and the deepest
 // real CRDs nest about 60 levels.
 const (
-	MaxFileBytes     = 256 << 20
-	MaxDocumentBytes = 16 << 20
-	MaxDepth         = 256
+	maxFileBytes     = 256 << 20
+	maxDocumentBytes = 16 << 20
+	maxDepth         = 256
 	// maxSeparators bounds the values of a document, each of which takes some 300 bytes to parse.
 	maxSeparators = 1_500_000
 )
@@ -21,8 +21,8 @@ const (
 // pastLimit says which limit a document's text exceeds, or "".
 func pastLimit(text []byte) string {
 	switch {
-	case len(text) > MaxDocumentBytes:
-		return fmt.Sprintf("the document is larger than %d MiB, which is the limit", MaxDocumentBytes>>20)
+	case len(text) > maxDocumentBytes:
+		return fmt.Sprintf("the document is larger than %d MiB, which is the limit", maxDocumentBytes>>20)
 	case len(text) > maxSeparators && bytes.Count(text, []byte("\n"))+bytes.Count(text, []byte(",")) > maxSeparators:
 		return fmt.Sprintf("the document has more than %d lines and commas, which is the limit", maxSeparators)
 	}
@@ -37,8 +37,8 @@ func (d *Document) checkAliases() *Fault {
 	if !mayHaveAnchor(d.Text) {
 		return nil
 	}
-	if root := d.root(); root != nil && expandedSize(root, map[*yamlnode.Node]int{}) > max(MaxDocumentBytes, 4*len(d.Text)) {
-		return &Fault{Position: d.Start(), Message: fmt.Sprintf("aliases expand the document past %d MiB, which is the limit", MaxDocumentBytes>>20)}
+	if root := d.root(); root != nil && expandedSize(root, map[*yamlnode.Node]int{}) > max(maxDocumentBytes, 4*len(d.Text)) {
+		return &Fault{Position: d.Start(), Message: fmt.Sprintf("aliases expand the document past %d MiB, which is the limit", maxDocumentBytes>>20)}
 	}
 	return nil
 }

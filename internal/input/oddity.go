@@ -20,10 +20,23 @@ func (d *Document) Oddities() []Oddity {
 	if d.odd {
 		d.findOddKeys(d.root(), &found)
 	}
-	if lost, ok := d.afterEndMarker(); ok {
-		found = append(found, Oddity{"lost-document", lost, "kubectl reads nothing between `...` and the next `---`; start this document with `---`"})
+	if lost := d.LostText(); lost != nil {
+		found = append(found, Oddity{"lost-document", lost.Position, lost.Message})
 	}
 	return found
+}
+
+// LostText finds further documents within this one's text, which kubectl never reads; nil if there are none.
+func (d *Document) LostText() *Fault {
+	if lost, ok := d.afterEndMarker(); ok {
+		return &Fault{Position: lost, Message: "kubectl reads nothing between `...` and the next `---`; start this document with `---`"}
+	}
+	if !d.isJSON && bytes.Contains(d.Text, []byte("\r---")) {
+		start := d.Start()
+		start.Excerpt = "" // the line is the whole file
+		return &Fault{Position: start, Message: "the lines end in a carriage return alone, so kubectl reads only the first document; save the file with LF or CRLF"}
+	}
+	return nil
 }
 
 func (d *Document) findOddKeys(node *yamlnode.Node, found *[]Oddity) {

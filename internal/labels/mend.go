@@ -2,9 +2,10 @@ package labels
 
 import (
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/kubeverdict/kubeverdict/internal/shell"
 )
 
 // mend returns the command that gives an object its predicted labels; "" if it has them.
@@ -24,16 +25,7 @@ func mend(o *Object, fieldManager string) string {
 		words = append(words, key+"-")
 	}
 	for i, word := range words {
-		words[i] = shellWord(word)
+		words[i] = shell.Quote(word)
 	}
 	return strings.Join(words, " ")
-}
-
-var plainWord = regexp.MustCompile(`^[\w./-][\w./=-]*$`)
-
-func shellWord(word string) string {
-	if plainWord.MatchString(word) {
-		return word
-	}
-	return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
 }

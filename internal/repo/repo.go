@@ -110,6 +110,9 @@ func (r *reader) addPlain(unit *Unit, manifest *input.Manifest) {
 		return
 	}
 	reason := cmp.Or(r.Skip(manifest.Path), r.kustomizations.whyNotAlone(manifest), manifest.Skip)
+	if !r.IsState && len(manifest.Items) > 0 && manifest.Items[0].IsSnapshot() {
+		reason = cmp.Or(reason, "a snapshot, which is for --cluster-state")
+	}
 	if reason != "" {
 		r.skip(manifest.Path, reason)
 		return

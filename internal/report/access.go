@@ -3,13 +3,13 @@ package report
 import (
 	"fmt"
 	"io"
-	"regexp"
 	"slices"
 	"strings"
 	"text/tabwriter"
 
 	"github.com/kubeverdict/kubeverdict/internal/access"
 	"github.com/kubeverdict/kubeverdict/internal/server/authz"
+	"github.com/kubeverdict/kubeverdict/internal/shell"
 )
 
 // DecisionText starts with a line that is just yes or no, as kubectl's does.
@@ -68,20 +68,10 @@ func table(w io.Writer, rows [][]string) error {
 func selectorFlags(selectors access.Selectors) string {
 	var flags []string
 	if selectors.FieldSelector != "" {
-		flags = append(flags, "--field-selector "+shellQuote(selectors.FieldSelector))
+		flags = append(flags, "--field-selector "+shell.Quote(selectors.FieldSelector))
 	}
 	if selectors.LabelSelector != "" {
-		flags = append(flags, "-l "+shellQuote(selectors.LabelSelector))
+		flags = append(flags, "-l "+shell.Quote(selectors.LabelSelector))
 	}
 	return strings.Join(flags, " ")
-}
-
-var shellSafe = regexp.MustCompile(`^[\w./=:,-]+$`)
-
-// shellQuote makes text one word of a POSIX shell.
-func shellQuote(text string) string {
-	if shellSafe.MatchString(text) {
-		return text
-	}
-	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
 }

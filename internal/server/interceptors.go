@@ -1,7 +1,6 @@
 package server
 
 import (
-	"fmt"
 	"slices"
 
 	v1 "k8s.io/api/admissionregistration/v1"
@@ -30,24 +29,4 @@ func (s *Server) Policies() []*trace.Policy {
 		}
 	}
 	return policies
-}
-
-// VirtualResources are named in RBAC rules, though the server has no such objects.
-var VirtualResources = []string{"*", "users", "groups", "uids", "userextras", "signers"}
-
-// IdleQuestions describes each call of the authorizer about a resource that its group does not serve. No ordinary role grants one.
-func (s *Server) IdleQuestions(response *Response) []string {
-	var messages []string
-	for _, question := range response.Trace.Questions {
-		absence := s.AbsenceOf(question.Resource)
-		if !absence.Certain || !absence.GroupServed || slices.Contains(VirtualResources, question.Resource.Resource) {
-			continue
-		}
-		message := fmt.Sprintf("%s %s asks the authorizer about %s, which is not served, so only a wildcard grants it", question.Policy.Kind, question.Policy.Name, question.Resource)
-		if absence.Closest != "" {
-			message += fmt.Sprintf("; did you mean %q?", absence.Closest)
-		}
-		messages = append(messages, message)
-	}
-	return messages
 }

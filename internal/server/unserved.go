@@ -1,12 +1,10 @@
 package server
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strings"
 
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
 	aggregatorv1 "k8s.io/kube-aggregator/pkg/apis/apiregistration/v1"
@@ -67,36 +65,6 @@ func (s *Server) WhyUnserved(kind schema.GroupVersionKind) Unserved {
 		return Unserved{true, "kind", fmt.Sprintf("%s has no kind %s", kind.GroupVersion(), kind.Kind)}
 	}
 	return Unserved{true, "apiVersion", fmt.Sprintf("%sKubernetes 1.%d serves no %s by default", lifecycleOf(kind), release.Minor(), kind.Kind)}
-}
-
-// Absence is what can be said of a resource name in an API group.
-type Absence struct {
-	// Certain is set if the group does not serve it. A near miss counts also where there may be CRDs that we have not seen.
-	Certain bool
-	// GroupServed is set if the group serves anything, and Closest is the name that may have been meant.
-	GroupServed bool
-	Closest     string
-}
-
-// AbsenceOf returns the zero Absence for a resource that is served.
-func (s *Server) AbsenceOf(resource schema.GroupResource) Absence {
-	var names []string
-	meant := ""
-	for _, endpoint := range s.builtins.Endpoints(resource.Group) {
-		names = append(names, endpoint.Resource.Resource)
-	}
-	for _, definition := range s.crds.All() {
-		if definition.Spec.Group == resource.Group {
-			plural, kind := definition.Spec.Names.Plural, strings.ToLower(definition.Spec.Names.Kind)
-			if names = append(names, plural); slices.Contains([]string{kind, kind + "s", kind + "es"}, resource.Resource) || suggest.IsSlip(resource.Resource, plural) {
-				meant = plural
-			}
-		}
-	}
-	if slices.Contains(names, resource.Resource) || resource == corev1.Resource("componentstatuses") {
-		return Absence{}
-	}
-	return Absence{meant != "" || s.knowsGroup(resource.Group), len(names) > 0, cmp.Or(meant, suggest.Closest(resource.Resource, names))}
 }
 
 // knowsGroup reports whether we have seen all that serves a group.

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/kubeverdict/kubeverdict/internal/controller"
 	"github.com/kubeverdict/kubeverdict/internal/grant"
 	"github.com/kubeverdict/kubeverdict/internal/input"
 	"github.com/kubeverdict/kubeverdict/internal/objpath"
@@ -68,6 +69,12 @@ func Load(options server.Options, items []*input.Item) (*Cluster, []Refusal, err
 		objects[i] = item.Object
 	}
 	var refusals []Refusal
+	for _, item := range items {
+		// It would wait for ever for a CRD, and the label controllers would never see it.
+		if meant := controller.Meant(item.Object.GroupVersionKind()); meant != "" {
+			refusals = append(refusals, Refusal{item, fmt.Errorf("there is no kind %s; did you mean %s?", item.Object.GetKind(), meant)})
+		}
+	}
 	if joined, ok := cluster.Load(objects...).(interface{ Unwrap() []error }); ok {
 		for _, err := range joined.Unwrap() {
 			failed, _ := errors.AsType[*server.LoadError](err)

@@ -186,7 +186,7 @@ func valueOf(labels map[string]string, key string) *string {
 
 func (s *Search) loosens(namespace string, before, after map[string]string) bool {
 	was, now := controller.Enforced(s.cluster.Options, namespace, before), controller.Enforced(s.cluster.Options, namespace, after)
-	return psa.CompareLevels(now.Level, was.Level) < 0 || now.Level == was.Level && now.Level != psa.LevelPrivileged && now.Version.Older(was.Version)
+	return psa.CompareLevels(now.Level, was.Level) < 0 || now.Level == was.Level && now.Level != psa.LevelPrivileged && now.Older(was.Version)
 }
 
 func doubtAbout(response *server.Response) string {

@@ -83,13 +83,18 @@ func (s *Search) trustedLabels() []*Label {
 	for _, label := range t.labels {
 		switch {
 		case label.Kind != controller.NodeKind:
-		case kubeletapis.IsKubeletLabel(label.Key) && !nodefeatures.InOwnDomain(label.Key) && !nodefeatures.ClaimsTEE(label.Key):
-			label.Stake = Information
 		case nodefeatures.InOwnDomain(label.Key) || ruled[label.Key]:
 			label.Owner = nodefeatures.Name
+		case isKubeletsOwn(label):
+			label.Stake = Information
 		}
 	}
 	return slices.SortedFunc(maps.Values(t.labels), func(a, b *Label) int { return cmp.Or(cmp.Compare(a.Key, b.Key), cmp.Compare(a.Kind.Kind, b.Kind.Kind)) })
+}
+
+// isKubeletsOwn holds for the well-known labels, and for others under the kubelet's prefixes that only place workloads.
+func isKubeletsOwn(label *Label) bool {
+	return slices.Contains(kubeletapis.KubeletLabels(), label.Key) || label.Key == corev1.LabelWindowsBuild || label.Stake == Placement && kubeletapis.IsKubeletLabel(label.Key)
 }
 
 func (t *trust) add(kind schema.GroupVersionKind, key string, values []string, stake Stake, by Truster) {

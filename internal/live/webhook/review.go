@@ -23,8 +23,8 @@ import (
 	"github.com/kubeverdict/kubeverdict/selector"
 )
 
-// MaxBodyBytes is the limit on a review, which holds little more than one request's URL and its user's groups.
-const MaxBodyBytes = 1 << 20
+// maxBodyBytes is the limit on a review, which holds little more than one request's URL and its user's groups.
+const maxBodyBytes = 1 << 20
 
 var reviewType = metav1.TypeMeta{APIVersion: authorizationv1.SchemeGroupVersion.String(), Kind: "SubjectAccessReview"}
 
@@ -47,7 +47,7 @@ func (r *Reviewer) ServeHTTP(w http.ResponseWriter, req *http.Request) {
 	result := "no-opinion"
 	defer prometheus.NewTimer(prometheus.ObserverFunc(func(seconds float64) { r.seconds.WithLabelValues(result).Observe(seconds) })).ObserveDuration()
 
-	spec, err := readReview(http.MaxBytesReader(w, req.Body, MaxBodyBytes))
+	spec, err := readReview(http.MaxBytesReader(w, req.Body, maxBodyBytes))
 	if err != nil {
 		code := http.StatusBadRequest
 		if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {

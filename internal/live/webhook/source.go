@@ -64,7 +64,7 @@ func (s *Source) reload() error {
 		err = errors.Join(err, unread)
 		fmt.Fprintf(digest, "%q %x\n", file.Path, sha256.Sum256(texts[i]))
 	}
-	seen := fmt.Sprint(digest.Sum(nil), err)
+	seen := fmt.Sprintf("%x %v", digest.Sum(nil), err)
 	if seen == s.seen {
 		return nil
 	}

@@ -108,7 +108,7 @@ func TestReviews(t *testing.T) {
 		"text after":                {good + "{}", 400, false},
 		"a key twice":               {strings.Replace(good, `"user"`, `"user": "other", "user"`, 1), 400, false},
 		"another version":           {strings.Replace(good, "/v1", "/v1beta1", 1), 400, false},
-		"too large":                 {good + strings.Repeat(" ", MaxBodyBytes), 413, false},
+		"too large":                 {good + strings.Repeat(" ", maxBodyBytes), 413, false},
 	} {
 		answer := post(reviewer, c.body)
 		if text := answer.Body.String(); answer.Code != c.code || strings.Contains(text, allowedKey) != c.allowed || strings.Contains(text, "denied") {

@@ -60,8 +60,13 @@ func definitions(ref common.ReferenceCallback) map[string]common.OpenAPIDefiniti
 	})
 }
 
+// building is held by loadTypes, since upstream's builder writes to the definitions that it is given.
+var building sync.Mutex
+
 // loadTypes covers every served version, because managedFields entries are converted between them.
 func loadTypes(group string) (managedfields.TypeConverter, error) {
+	building.Lock()
+	defer building.Unlock()
 	scheme, _ := codec.SchemeFor(group)
 	config := openAPI()
 	var names []string
