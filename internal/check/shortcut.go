@@ -33,7 +33,7 @@ func (a *applier) planShortcuts(entries []*entry) {
 		key := [3]string{target.Kind.Kind, target.Namespace, target.Name}
 		if earlier := first[key]; earlier != nil { // the second apply meets the owners of the first
 			earlier.untracked = false
-		} else if _, served := a.cluster.Resolve(target.Kind); served && target.Name != "" {
+		} else if resource, served := a.cluster.Resolve(target.Kind); served && !resource.Custom && target.Name != "" {
 			first[key], e.untracked = e, !synced || target.Kind != controller.NamespaceKind
 		}
 	}
@@ -54,7 +54,7 @@ var released = &unstructured.Unstructured{}
 
 // release lets go of an object's fields once nothing will read them. They are half of what a large run holds.
 func (e *entry) release(at phase) {
-	if e.untracked && e.result.Verdict == Allowed && at >= phaseAccountsAndRoles && e.target.Kind.GroupKind() != secretKind && !controller.Knows(e.target.Kind) {
+	if e.untracked && e.result.Verdict == Allowed && at >= phaseAccountsAndRoles && e.target.Kind.GroupKind() != secretKind {
 		item := *e.item
 		item.Object, e.item = released, &item
 	}
