@@ -27,20 +27,24 @@ func TestCheckOfASnapshotAgreesWithADryRun(t *testing.T) {
 		return err == nil && strings.Contains(string(response.Body), `"used":{"secrets":"1"}`)
 	})
 
-	// With the roles that we ship, and no more.
+	// The server's caches and controllers take a moment to settle.
 	file, exporter := filepath.Join(t.TempDir(), "cluster.yaml"), writeKubeconfig(t, cluster.asAccount(t, "shop", "exporter", ""))
-	_, log := kubeverdict(t, 0, "snapshot", file, "--kubeconfig", exporter, "--workloads")
+	var text, log string
+	eventually(t, "the roles that we ship to give the same snapshot as an administrator's", func() bool {
+		_, log = kubeverdict(t, 0, "snapshot", file, "--kubeconfig", exporter, "--workloads")
+		text, _ = kubeverdict(t, 0, "snapshot", "--kubeconfig", cluster.kubeconfig, "--workloads")
+		return text == readFile(t, file)
+	})
 	if strings.Count(log, "incomplete") != 1 || !strings.Contains(log, "Secret is incomplete") {
 		t.Errorf("only Secrets should be left out:\n%s", log)
 	}
-	text := readFile(t, file)
 	for _, leak := range []string{"hunter2", "aHVudGVyM", "not-a-parameter"} {
 		if strings.Contains(text, leak) {
 			t.Errorf("the snapshot holds %s", leak)
 		}
 	}
-	if again, _ := kubeverdict(t, 0, "snapshot", "--kubeconfig", cluster.kubeconfig, "--workloads"); again != text || !strings.Contains(text, "managedFields") {
-		t.Error("two snapshots of one state differ, or lack managedFields")
+	if !strings.Contains(text, "managedFields") {
+		t.Error("the snapshot lacks managedFields")
 	}
 	if report, _ := kubeverdict(t, 1, "audit", file); strings.Count(report, "error:") != 1 || !strings.Contains(report, "ConfigMap absent in shop, which does not exist") {
 		t.Errorf("want only the missing parameters as an error:\n%s", report)
@@ -49,15 +53,20 @@ func TestCheckOfASnapshotAgreesWithADryRun(t *testing.T) {
 	for _, object := range objectsOf(t, readFile(t, "testdata/snapshot-changes.yaml")) {
 		body, err := json.Marshal(object)
 		must(t, err)
-		want, err := cluster.Send(t.Context(), server.Request{User: server.Identity{Name: "alice"}, Verb: server.Apply, Target: server.TargetOf(object), Body: body, DryRun: true})
-		must(t, err)
-		code, message := 0, ""
-		if !want.Allowed() {
-			code, message = 1, want.Status.Message
+		code, message := 1, ""
+		if strings.HasPrefix(object.GetName(), "good") {
+			code = 0
 		}
-		if strings.HasPrefix(object.GetName(), "good") != want.Allowed() {
-			t.Errorf("%s: the real server says %d %s", object.GetName(), want.Code, message)
-		}
+		var want *server.Response
+		eventually(t, "the real server to judge "+object.GetName()+" as its name says", func() bool {
+			want, err = cluster.Send(t.Context(), server.Request{User: server.Identity{Name: "alice"}, Verb: server.Apply, Target: server.TargetOf(object), Body: body, DryRun: true})
+			if must(t, err); want.Allowed() {
+				message = ""
+			} else {
+				message = want.Status.Message
+			}
+			return want.Allowed() == (code == 0) && !strings.Contains(message, "not yet synced")
+		})
 		output, _ := kubeverdict(t, code, "check", writeFile(t, string(body)), "--cluster-state", file, "--as", "alice", "-o", "json")
 		var report check.Report
 		must(t, json.Unmarshal([]byte(output), &report))
