@@ -41,17 +41,7 @@ type Audit struct {
 // New takes the items as state that exists. One that is no object is a finding.
 func New(items []*input.Item, options Options) (*Audit, error) {
 	a := &Audit{options: options, byTarget: map[server.Target]*input.Item{}}
-	var objects []*input.Item
-	for _, item := range items {
-		if item.Fault != nil {
-			a.refusals = append(a.refusals, state.Refusal{Item: item, Err: item.Fault})
-		} else {
-			objects = append(objects, item)
-			if lost := item.LostText(); lost != nil {
-				a.refusals = append(a.refusals, state.Refusal{Item: input.Unreadable(*lost), Err: lost})
-			}
-		}
-	}
+	objects := a.readable(items)
 	options.Cluster.PartialState = true
 	cluster, refusals, err := state.Load(options.Cluster, objects)
 	if err != nil {
@@ -68,6 +58,25 @@ func New(items []*input.Item, options Options) (*Audit, error) {
 		return forgery.Find(forgery.Cluster{Server: a.cluster, Options: options.Cluster, Controllers: options.Controllers, Given: a.given()}, options.Settings)
 	})
 	return a, nil
+}
+
+// readable returns the items that are objects, and notes the rest.
+func (a *Audit) readable(items []*input.Item) (objects []*input.Item) {
+	for _, item := range items {
+		if item.Fault != nil {
+			a.refusals = append(a.refusals, state.Refusal{Item: item, Err: item.Fault})
+			continue
+		}
+		if lost := item.LostText(); lost != nil {
+			a.refusals = append(a.refusals, state.Refusal{Item: input.Unreadable(*lost), Err: lost})
+		}
+		if err := controller.Unreadable(item.Object); err != nil {
+			a.refusals = append(a.refusals, state.Refusal{Item: item, Err: err})
+		} else {
+			objects = append(objects, item)
+		}
+	}
+	return objects
 }
 
 func (a *Audit) index(items []*input.Item) {

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"reflect"
 	"slices"
 	"sync/atomic"
 
@@ -57,15 +58,30 @@ func (e *DecodeError) Error() string {
 
 // Decode reads an object as its controller would, dropping unknown fields. The error is a *DecodeError.
 func Decode[T any](object server.Object) (*T, error) {
-	data, err := object.MarshalJSON()
 	typed := new(T)
+	if err := decodeInto(object, typed); err != nil {
+		return nil, err
+	}
+	return typed, nil
+}
+
+// Unreadable returns the error that keeps a label controller from reading an object of its kinds; nil for any other object.
+func Unreadable(object server.Object) error {
+	if kind := object.GroupVersionKind(); Knows(kind) {
+		return decodeInto(object, reflect.New(definitions[kind].goType).Interface())
+	}
+	return nil
+}
+
+func decodeInto(object server.Object, typed any) error {
+	data, err := object.MarshalJSON()
 	if err == nil {
 		err = json.Unmarshal(data, typed)
 	}
 	if err != nil {
-		return nil, &DecodeError{object, err}
+		return &DecodeError{object, err}
 	}
-	return typed, nil
+	return nil
 }
 
 func custom[T any](cluster *server.Server, kinds ...schema.GroupVersionKind) ([]*T, error) {
