@@ -53,6 +53,11 @@ steps:
     fieldManager: one
     object: {apiVersion: example.com/v1, kind: Kiln, metadata: {name: loaded}, spec: {shelves: 4}}
     expect: {messageContains: conflict with "kubectl"}
+  - name: apply keeps a null
+    verb: apply
+    object: &bare {apiVersion: example.com/v1, kind: Kiln, metadata: {name: bare}, spec: {glazes: null}}
+    expect: {messageContains: 'spec.glazes in body must be of type array: "null"'}
+  - {name: which create drops, object: *bare}
   - name: the schema tightens
     verb: patch
     target: &definition {apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, name: kilns.example.com}

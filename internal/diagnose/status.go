@@ -23,6 +23,9 @@ func Status(object server.Object, status *metav1.Status) []Fault {
 				fault.Field = ""
 			}
 			fault.Path, fault.Absent = place(object, fault.Field, cause.Message)
+			if refusesNullKey(object, fault) {
+				fault.Hint = "give it a value or remove it: server-side apply keeps a null that plain kubectl apply drops"
+			}
 			if !slices.ContainsFunc(faults, func(other Fault) bool { return other.Field == fault.Field && other.Message == fault.Message }) {
 				faults = append(faults, fault)
 			}
@@ -33,6 +36,12 @@ func Status(object server.Object, status *metav1.Status) []Fault {
 		faults = append(faults, Fault{Field: path.String(), Path: path, Message: status.Message})
 	}
 	return faults
+}
+
+// refusesNullKey reports whether a custom resource's schema refused a key that was left with no value.
+func refusesNullKey(object server.Object, fault Fault) bool {
+	value, present := fault.Path.Get(object.Object)
+	return present && value == nil && !fault.Path[len(fault.Path)-1].IsIndex && strings.HasPrefix(fault.Message, `Invalid value: "null"`)
 }
 
 var badValue = regexp.MustCompile(`^(?:Invalid|Unsupported|Duplicate) value: ("(?:[^"\\]|\\.)*")`)
