@@ -57,6 +57,7 @@ type reader struct {
 	Options
 	repository     Repository
 	kustomizations *kustomizations
+	assertions     assertions
 }
 
 // build is a kustomization or a chart to render.
@@ -83,6 +84,7 @@ func Read(paths []string, options Options) (*Repository, error) {
 	}
 	manifests := input.ReadManifests(files, r.Stdin)
 	parallel.Each(len(manifests), func(i int) { r.prepare(manifests[i].Items) })
+	r.assertions = findAssertions(manifests)
 	for i := range manifests {
 		r.addPlain(plain, &manifests[i])
 	}
@@ -105,6 +107,10 @@ func (r *reader) prepare(items []*input.Item) {
 }
 
 func (r *reader) addPlain(unit *Unit, manifest *input.Manifest) {
+	if r.assertions.holds(manifest.File) && !r.kustomizations.builds(manifest.Path) {
+		r.skip(manifest.Path, "a test's assertion")
+		return
+	}
 	r.addDefinitions(manifest.Items)
 	if r.kustomizations.builds(manifest.Path) {
 		return
