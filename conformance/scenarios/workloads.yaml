@@ -91,6 +91,10 @@ steps:
   - name: an address outside the range
     object: {apiVersion: v1, kind: Service, metadata: {name: c}, spec: {clusterIP: 192.0.2.1, ports: [{port: 80}]}}
     expect: {messageContains: does not match the current range}
+  - name: a dry run words that otherwise
+    dryRun: true
+    object: {apiVersion: v1, kind: Service, metadata: {name: c}, spec: {clusterIP: 192.0.2.1, ports: [{port: 80}]}}
+    expect: {messageContains: range of valid IPs}
   - name: a deprecated kind warns
     object: {apiVersion: v1, kind: Endpoints, metadata: {name: b}}
     expect: {warnings: [v1 Endpoints is deprecated in v1.33+; use discovery.k8s.io/v1 EndpointSlice]}

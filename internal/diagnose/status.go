@@ -23,9 +23,7 @@ func Status(object server.Object, status *metav1.Status) []Fault {
 				fault.Field = ""
 			}
 			fault.Path, fault.Absent = place(object, fault.Field, cause.Message)
-			if refusesNullKey(object, fault) {
-				fault.Hint = "give it a value or remove it: server-side apply keeps a null that plain kubectl apply drops"
-			}
+			fault.Hint = hint(object, fault)
 			if !slices.ContainsFunc(faults, func(other Fault) bool { return other.Field == fault.Field && other.Message == fault.Message }) {
 				faults = append(faults, fault)
 			}
@@ -36,6 +34,19 @@ func Status(object server.Object, status *metav1.Status) []Fault {
 		faults = append(faults, Fault{Field: path.String(), Path: path, Message: status.Message})
 	}
 	return faults
+}
+
+var outsideServiceRanges = regexp.MustCompile(`not configured (on this cluster|for dual-stack)|network does not match the current range|range of valid IPs`)
+
+// hint explains a refusal that another client or cluster would not give.
+func hint(object server.Object, fault Fault) string {
+	switch {
+	case refusesNullKey(object, fault):
+		return "give it a value or remove it: server-side apply keeps a null that plain kubectl apply drops"
+	case object.GetKind() == "Service" && outsideServiceRanges.MatchString(fault.Message):
+		return "if your cluster has other service ranges, put its ServiceCIDR named kubernetes in --cluster-state"
+	}
+	return ""
 }
 
 // refusesNullKey reports whether a custom resource's schema refused a key that was left with no value.

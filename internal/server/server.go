@@ -5,6 +5,7 @@
 package server
 
 import (
+	"net"
 	"net/http"
 	"slices"
 	"sync"
@@ -34,6 +35,8 @@ type Options struct {
 	// FeatureGates is likewise the same for every Server of a process.
 	FeatureGates map[string]bool
 	Admission    admit.Settings
+	// ServiceRanges is the server's --service-cluster-ip-range; none means kubeadm's.
+	ServiceRanges []*net.IPNet
 	// LastAuthorizer, if set, is asked after RBAC, as a webhook would be.
 	LastAuthorizer authorizer.UnconditionalAuthorizer
 	// PartialState says that the store holds only part of the cluster, so that
@@ -87,6 +90,7 @@ func New(options Options) (*Server, error) {
 	}
 	s.builtins = builtin.New(builtin.Config{
 		DB: s.db, Informers: s.informers, Authorizer: s.authorizer, RuleResolver: s.authorizer, Client: client, Discovery: loopbackDiscovery{server: s},
+		ServiceRanges: options.ServiceRanges,
 	})
 
 	policies := policy.Config{

@@ -46,6 +46,8 @@ func Load(options server.Options, items []*input.Item) (*Cluster, []Refusal, err
 	if snapshot != nil {
 		options.CompleteKinds, options.CompleteParams = snapshot.completeKinds(), snapshot.Params
 	}
+	var refusals []Refusal
+	options.ServiceRanges, refusals = serviceRanges(items)
 	var grants grant.Grants
 	for _, item := range items {
 		if item.IsGrant() {
@@ -68,7 +70,6 @@ func Load(options server.Options, items []*input.Item) (*Cluster, []Refusal, err
 	for i, item := range items {
 		objects[i] = item.Object
 	}
-	var refusals []Refusal
 	for _, item := range items {
 		// It would wait for ever for a CRD, and the label controllers would never see it.
 		if meant := controller.Meant(item.Object.GroupVersionKind()); meant != "" {

@@ -1,6 +1,7 @@
 package builtin
 
 import (
+	"cmp"
 	"errors"
 	"net"
 	"slices"
@@ -12,6 +13,7 @@ import (
 	networkinglisters "k8s.io/client-go/listers/networking/v1"
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/kubernetes/pkg/api/servicecidr"
+	"k8s.io/kubernetes/pkg/apis/core"
 	"k8s.io/kubernetes/pkg/registry/core/service/allocator"
 	"k8s.io/kubernetes/pkg/registry/core/service/ipallocator"
 	"k8s.io/kubernetes/pkg/registry/core/service/portallocator"
@@ -23,33 +25,49 @@ import (
 // ServiceRange is kubeadm's default range of cluster IPs.
 const ServiceRange = "10.96.0.0/12"
 
+// allocators hand out the addresses and ports of Services.
+type allocators struct {
+	primary   core.IPFamily
+	ranges    []*ipallocator.Range
+	addresses map[core.IPFamily]ipallocator.Interface
+	ports     portallocator.Interface
+}
+
 // newAllocators returns allocators that also follow the stored Services, since
 // loading and rollback write those without asking.
-func newAllocators(informers *informer.Factory) (ipallocator.Interface, portallocator.Interface, error) {
-	_, cidr, err := net.ParseCIDR(ServiceRange)
-	if err != nil {
-		return nil, nil, err
-	}
-	addresses, err := ipallocator.New(cidr, newPool)
-	if err != nil {
-		return nil, nil, err
+func newAllocators(informers *informer.Factory, ranges []*net.IPNet) (*allocators, error) {
+	if len(ranges) == 0 {
+		_, cidr, _ := net.ParseCIDR(ServiceRange) // a constant
+		ranges = []*net.IPNet{cidr}
 	}
 	ports, err := portallocator.New(utilnet.PortRange{Base: 30000, Size: 2768}, newPool)
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
-	changed := func(before, after any) {
-		old, _ := before.(*corev1.Service)
-		current, _ := after.(*corev1.Service)
-		follow(addresses, clusterIPs(old), clusterIPs(current), net.IP.Equal)
-		follow(ports, nodePorts(old), nodePorts(current), func(a, b int) bool { return a == b })
+	a := &allocators{addresses: map[core.IPFamily]ipallocator.Interface{}, ports: ports}
+	for _, cidr := range ranges {
+		addresses, err := ipallocator.New(cidr, newPool)
+		if err != nil {
+			return nil, err
+		}
+		a.primary, a.ranges = cmp.Or(a.primary, addresses.IPFamily()), append(a.ranges, addresses)
+		a.addresses[addresses.IPFamily()] = addressAllocator{Interface: addresses, cidrs: informers.Networking().V1().ServiceCIDRs().Lister()}
 	}
 	_, err = informers.For(&corev1.Service{}).AddEventHandler(cache.ResourceEventHandlerFuncs{
-		AddFunc:    func(service any) { changed(nil, service) },
-		UpdateFunc: changed,
-		DeleteFunc: func(service any) { changed(service, nil) },
+		AddFunc:    func(service any) { a.serviceChanged(nil, service) },
+		UpdateFunc: a.serviceChanged,
+		DeleteFunc: func(service any) { a.serviceChanged(service, nil) },
 	})
-	return addressAllocator{addresses, informers.Networking().V1().ServiceCIDRs().Lister()}, ports, err
+	return a, err
+}
+
+func (a *allocators) serviceChanged(before, after any) {
+	old, _ := before.(*corev1.Service)
+	current, _ := after.(*corev1.Service)
+	for _, addresses := range a.ranges {
+		follow(addresses, clusterIPs(old), clusterIPs(current), net.IP.Equal)
+	}
+	follow(a.ports, nodePorts(old), nodePorts(current), func(a, b int) bool { return a == b })
 }
 
 type valueAllocator[T any] interface {
@@ -76,10 +94,13 @@ func clusterIPs(service *corev1.Service) []net.IP {
 	if service == nil {
 		return nil
 	}
-	if ip := netutils.ParseIPSloppy(service.Spec.ClusterIP); ip != nil {
-		return []net.IP{ip}
+	var ips []net.IP
+	for _, address := range sets.List(sets.New(service.Spec.ClusterIPs...).Insert(service.Spec.ClusterIP)) {
+		if ip := netutils.ParseIPSloppy(address); ip != nil {
+			ips = append(ips, ip)
+		}
 	}
-	return nil
+	return ips
 }
 
 func nodePorts(service *corev1.Service) []int {
@@ -96,17 +117,25 @@ func nodePorts(service *corev1.Service) []int {
 // addressAllocator answers for addresses outside the default range as the real
 // server's ServiceCIDR allocator does.
 type addressAllocator struct {
-	*ipallocator.Range
-	cidrs networkinglisters.ServiceCIDRLister
+	ipallocator.Interface
+	cidrs  networkinglisters.ServiceCIDRLister
+	dryRun bool
+}
+
+func (a addressAllocator) DryRun() ipallocator.Interface {
+	return addressAllocator{Interface: a.Interface.DryRun(), cidrs: a.cidrs, dryRun: true}
 }
 
 func (a addressAllocator) Allocate(ip net.IP) error {
-	err := a.Range.Allocate(ip)
+	err := a.Interface.Allocate(ip)
 	if _, outside := errors.AsType[*ipallocator.ErrNotInRange](err); !outside {
 		return err
 	}
 	if len(servicecidr.ContainsIP(a.cidrs, ip)) > 0 {
 		return nil
+	}
+	if a.dryRun { // upstream asks one range, and passes on its words
+		return err
 	}
 	return ipallocator.ErrMismatchedNetwork
 }

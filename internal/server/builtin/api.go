@@ -5,6 +5,7 @@ package builtin
 import (
 	"fmt"
 	"maps"
+	"net"
 	"slices"
 	"strings"
 	"sync"
@@ -31,6 +32,8 @@ type Config struct {
 	// Client and Discovery lead back to the server that holds this API.
 	Client    kubernetes.Interface
 	Discovery discovery.DiscoveryInterface
+	// ServiceRanges holds a range for each IP family, the primary first; none means ServiceRange.
+	ServiceRanges []*net.IPNet
 }
 
 // API is the set of built-in endpoints.

@@ -26,7 +26,6 @@ import (
 	controllerstore "k8s.io/kubernetes/pkg/registry/core/replicationcontroller/storage"
 	quotastore "k8s.io/kubernetes/pkg/registry/core/resourcequota/storage"
 	secretstore "k8s.io/kubernetes/pkg/registry/core/secret/storage"
-	"k8s.io/kubernetes/pkg/registry/core/service/ipallocator"
 	servicestore "k8s.io/kubernetes/pkg/registry/core/service/storage"
 	accountstore "k8s.io/kubernetes/pkg/registry/core/serviceaccount/storage"
 	"k8s.io/kubernetes/pkg/serviceaccount"
@@ -97,12 +96,11 @@ func (p coreProvider) addPodsAndTheirUsers(s map[string]rest.Storage, options ge
 	}
 	s["serviceaccounts"], s["serviceaccounts/token"] = accounts, accounts.Token
 
-	addresses, ports, err := newAllocators(p.api.Informers)
+	allocators, err := newAllocators(p.api.Informers, p.api.ServiceRanges)
 	if err != nil {
 		return err
 	}
-	s["services"], s["services/status"], _, err = servicestore.NewREST(options, core.IPv4Protocol,
-		map[core.IPFamily]ipallocator.Interface{core.IPv4Protocol: addresses}, ports, nil, pods.Pod, nil)
+	s["services"], s["services/status"], _, err = servicestore.NewREST(options, allocators.primary, allocators.addresses, allocators.ports, nil, pods.Pod, nil)
 	return err
 }
 
