@@ -1,7 +1,6 @@
 package builtin
 
 import (
-	"cmp"
 	"errors"
 	"net"
 	"slices"
@@ -27,8 +26,7 @@ const ServiceRange = "10.96.0.0/12"
 
 // allocators hand out the addresses and ports of Services.
 type allocators struct {
-	primary   core.IPFamily
-	ranges    []*ipallocator.Range
+	ranges    []*ipallocator.Range // the primary family's first
 	addresses map[core.IPFamily]ipallocator.Interface
 	ports     portallocator.Interface
 }
@@ -50,7 +48,7 @@ func newAllocators(informers *informer.Factory, ranges []*net.IPNet) (*allocator
 		if err != nil {
 			return nil, err
 		}
-		a.primary, a.ranges = cmp.Or(a.primary, addresses.IPFamily()), append(a.ranges, addresses)
+		a.ranges = append(a.ranges, addresses)
 		a.addresses[addresses.IPFamily()] = addressAllocator{Interface: addresses, cidrs: informers.Networking().V1().ServiceCIDRs().Lister()}
 	}
 	_, err = informers.For(&corev1.Service{}).AddEventHandler(cache.ResourceEventHandlerFuncs{
@@ -114,7 +112,7 @@ func nodePorts(service *corev1.Service) []int {
 	return slices.DeleteFunc(ports, func(port int) bool { return port == 0 })
 }
 
-// addressAllocator answers for addresses outside the default range as the real
+// addressAllocator answers for addresses outside its own range as the real
 // server's ServiceCIDR allocator does.
 type addressAllocator struct {
 	ipallocator.Interface

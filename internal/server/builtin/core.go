@@ -100,7 +100,7 @@ func (p coreProvider) addPodsAndTheirUsers(s map[string]rest.Storage, options ge
 	if err != nil {
 		return err
 	}
-	s["services"], s["services/status"], _, err = servicestore.NewREST(options, allocators.primary, allocators.addresses, allocators.ports, nil, pods.Pod, nil)
+	s["services"], s["services/status"], _, err = servicestore.NewREST(options, allocators.ranges[0].IPFamily(), allocators.addresses, allocators.ports, nil, pods.Pod, nil)
 	return err
 }
 
