@@ -12,9 +12,9 @@ import (
 	"sync"
 
 	"github.com/kubeverdict/kubeverdict/internal/access"
+	"github.com/kubeverdict/kubeverdict/internal/cluster"
 	"github.com/kubeverdict/kubeverdict/internal/input"
 	"github.com/kubeverdict/kubeverdict/internal/server"
-	"github.com/kubeverdict/kubeverdict/internal/state"
 )
 
 // Options describes a cluster. The zero value is a new kubeadm cluster of the newest release.
@@ -30,7 +30,7 @@ type Options struct {
 // a Namespace that was not loaded or created does not exist. It is safe for concurrent use.
 type Cluster struct {
 	mu    sync.Mutex
-	state *state.Cluster
+	state *cluster.Cluster
 }
 
 // NewCluster needs no network and starts nothing that must be stopped.
@@ -39,11 +39,11 @@ func NewCluster(options Options) (*Cluster, error) {
 	if err != nil {
 		return nil, err
 	}
-	cluster, err := state.New(server.Options{Version: options.KubernetesVersion}, items)
+	loaded, err := cluster.New(server.Options{Version: options.KubernetesVersion}, items)
 	if err != nil {
 		return nil, err
 	}
-	return &Cluster{state: cluster}, nil
+	return &Cluster{state: loaded}, nil
 }
 
 // User is who makes a request. The zero value is an administrator.

@@ -10,10 +10,10 @@ import (
 	"k8s.io/apiserver/pkg/authentication/user"
 	"k8s.io/apiserver/pkg/authorization/authorizer"
 
+	"github.com/kubeverdict/kubeverdict/internal/cluster"
 	"github.com/kubeverdict/kubeverdict/internal/grant"
 	"github.com/kubeverdict/kubeverdict/internal/input"
 	"github.com/kubeverdict/kubeverdict/internal/server"
-	"github.com/kubeverdict/kubeverdict/internal/state"
 )
 
 // Selectors narrow a list, watch or deletecollection.
@@ -40,7 +40,7 @@ type Alternative struct {
 }
 
 // CanI decides a question.
-func CanI(cluster *state.Cluster, q Question) (*Decision, error) {
+func CanI(cluster *cluster.Cluster, q Question) (*Decision, error) {
 	a, notes, err := q.attributes(cluster)
 	if err != nil {
 		return nil, err
@@ -63,7 +63,7 @@ func CanI(cluster *state.Cluster, q Question) (*Decision, error) {
 }
 
 // candidates returns the selectors that might open something to the request's user.
-func candidates(cluster *state.Cluster, a authorizer.AttributesRecord) []Selectors {
+func candidates(cluster *cluster.Cluster, a authorizer.AttributesRecord) []Selectors {
 	var found []Selectors
 	for g, rule := range cluster.Grants.RulesFor(a) {
 		if field, label, ok := rule.Selectors(a.User); ok && g.AppliesTo(a.User) {
@@ -101,7 +101,7 @@ type Holder struct {
 }
 
 // WhoCan lists the subjects that may make a request. The question's user is ignored.
-func WhoCan(cluster *state.Cluster, q Question) (*Holders, error) {
+func WhoCan(cluster *cluster.Cluster, q Question) (*Holders, error) {
 	a, notes, err := q.attributes(cluster)
 	if err != nil {
 		return nil, err
@@ -153,7 +153,7 @@ type Rule struct {
 }
 
 // List returns what the question's user may do in its namespace.
-func List(cluster *state.Cluster, q Question) *Rules {
+func List(cluster *cluster.Cluster, q Question) *Rules {
 	who, list := q.User.Info(), &Rules{Header: input.Header{APIVersion: input.OwnVersion, Kind: "AccessRules"}, Rules: []Rule{}}
 	for _, held := range cluster.Authorizer().RulesOf(who, q.namespace()) {
 		list.Rules = append(list.Rules, Rule{PolicyRule: held.PolicyRule, Through: held.Through})

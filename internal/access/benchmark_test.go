@@ -5,9 +5,9 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/kubeverdict/kubeverdict/internal/cluster"
 	"github.com/kubeverdict/kubeverdict/internal/input"
 	"github.com/kubeverdict/kubeverdict/internal/server"
-	"github.com/kubeverdict/kubeverdict/internal/state"
 )
 
 // BenchmarkQuery measures one query from the text of 5,000 bindings: parsing, loading and answering.
@@ -24,19 +24,19 @@ subjects: [{kind: User, name: user-%[1]d}]
 `, i)
 	}
 	question := Question{User: server.Identity{Name: "user-999"}, Verb: "list", Resource: "deploy"}
-	for name, answers := range map[string]func(*state.Cluster) bool{
-		"can-i": func(cluster *state.Cluster) bool {
+	for name, answers := range map[string]func(*cluster.Cluster) bool{
+		"can-i": func(cluster *cluster.Cluster) bool {
 			decision, err := CanI(cluster, question)
 			return err == nil && decision.Allowed
 		},
-		"who-can": func(cluster *state.Cluster) bool {
+		"who-can": func(cluster *cluster.Cluster) bool {
 			holders, err := WhoCan(cluster, question)
 			return err == nil && len(holders.Subjects) > bindings
 		},
 	} {
 		b.Run(name, func(b *testing.B) {
 			for b.Loop() {
-				cluster, err := state.New(server.Options{}, input.Parse(input.File{}, []byte(text.String())).Items)
+				cluster, err := cluster.New(server.Options{}, input.Parse(input.File{}, []byte(text.String())).Items)
 				if err != nil || !answers(cluster) {
 					b.Fatal("wrong answer", err)
 				}

@@ -14,9 +14,9 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apiserver/pkg/authorization/authorizer"
 
+	"github.com/kubeverdict/kubeverdict/internal/cluster"
 	"github.com/kubeverdict/kubeverdict/internal/grant"
 	"github.com/kubeverdict/kubeverdict/internal/server"
-	"github.com/kubeverdict/kubeverdict/internal/state"
 )
 
 // Question is a request in the terms of `kubectl auth can-i`.
@@ -48,7 +48,7 @@ var (
 )
 
 // attributes returns what the authorizers would be asked, and notes on a question that may not be the one meant.
-func (q Question) attributes(cluster *state.Cluster) (a authorizer.AttributesRecord, notes []string, err error) {
+func (q Question) attributes(cluster *cluster.Cluster) (a authorizer.AttributesRecord, notes []string, err error) {
 	a = authorizer.AttributesRecord{User: q.User.Info(), Verb: q.Verb}
 	if strings.HasPrefix(q.Resource, "/") {
 		if q.Subresource+q.FieldSelector+q.LabelSelector != "" {

@@ -7,12 +7,12 @@ import (
 	"sync"
 
 	"github.com/kubeverdict/kubeverdict/internal/audit/forgery"
-	"github.com/kubeverdict/kubeverdict/internal/check"
+	"github.com/kubeverdict/kubeverdict/internal/cluster"
 	"github.com/kubeverdict/kubeverdict/internal/controller"
+	"github.com/kubeverdict/kubeverdict/internal/finding"
 	"github.com/kubeverdict/kubeverdict/internal/input"
 	"github.com/kubeverdict/kubeverdict/internal/objpath"
 	"github.com/kubeverdict/kubeverdict/internal/server"
-	"github.com/kubeverdict/kubeverdict/internal/state"
 )
 
 // Options describes the cluster, and what to look for in it.
@@ -21,7 +21,7 @@ type Options struct {
 	Controllers controller.Settings
 	forgery.Settings
 	// Severities overrides those of rules.
-	Severities map[string]check.Severity
+	Severities map[string]finding.Severity
 }
 
 // Audit is one cluster under examination.
@@ -31,7 +31,7 @@ type Audit struct {
 	// items holds those that are in the cluster, and byTarget the last of each name.
 	items    []*input.Item
 	byTarget map[server.Target]*input.Item
-	refusals []state.Refusal
+	refusals []cluster.Refusal
 
 	policies      func() []*policy
 	forgeries     func() *forgery.Search
@@ -43,11 +43,11 @@ func New(items []*input.Item, options Options) (*Audit, error) {
 	a := &Audit{options: options, byTarget: map[server.Target]*input.Item{}}
 	objects := a.readable(items)
 	options.Cluster.PartialState = true
-	cluster, refusals, err := state.Load(options.Cluster, objects)
+	loaded, refusals, err := cluster.Load(options.Cluster, objects)
 	if err != nil {
 		return nil, err
 	}
-	a.cluster, a.refusals = cluster.Server, append(a.refusals, refusals...)
+	a.cluster, a.refusals = loaded.Server, append(a.refusals, refusals...)
 	refused := map[*input.Item]bool{}
 	for _, refusal := range refusals {
 		refused[refusal.Item] = true
@@ -64,14 +64,14 @@ func New(items []*input.Item, options Options) (*Audit, error) {
 func (a *Audit) readable(items []*input.Item) (objects []*input.Item) {
 	for _, item := range items {
 		if item.Fault != nil {
-			a.refusals = append(a.refusals, state.Refusal{Item: item, Err: item.Fault})
+			a.refusals = append(a.refusals, cluster.Refusal{Item: item, Err: item.Fault})
 			continue
 		}
 		if lost := item.LostText(); lost != nil {
-			a.refusals = append(a.refusals, state.Refusal{Item: input.Unreadable(*lost), Err: lost})
+			a.refusals = append(a.refusals, cluster.Refusal{Item: input.Unreadable(lost), Err: lost})
 		}
 		if err := controller.Unreadable(item.Object); err != nil {
-			a.refusals = append(a.refusals, state.Refusal{Item: item, Err: err})
+			a.refusals = append(a.refusals, cluster.Refusal{Item: item, Err: err})
 		} else {
 			objects = append(objects, item)
 		}
@@ -108,32 +108,32 @@ func (a *Audit) Run() *Report {
 	report := &Report{Header: input.Header{APIVersion: input.OwnVersion, Kind: "AuditReport"}, Findings: []Finding{}, Objects: len(a.items)}
 	for _, rule := range Rules {
 		set := a.options.Severities[rule.Name]
-		if set == check.Off {
+		if set == finding.Off {
 			continue
 		}
-		rule.find(a, func(finding Finding) {
-			if finding.Rule = rule.Name; finding.Severity != check.Note { // information stays so
-				finding.Severity = cmp.Or(set, finding.Severity)
+		rule.find(a, func(f Finding) {
+			if f.Rule = rule.Name; f.Severity != finding.Note { // information stays so
+				f.Severity = cmp.Or(set, f.Severity)
 			}
-			report.Findings = append(report.Findings, finding)
+			report.Findings = append(report.Findings, f)
 		})
 	}
 	slices.SortStableFunc(report.Findings, func(x, y Finding) int {
 		return cmp.Or(y.Severity.Compare(x.Severity), cmp.Compare(x.File, y.File), cmp.Compare(x.Line, y.Line))
 	})
-	if a.options.Severities[forgeableLabel.Name] != check.Off {
+	if a.options.Severities[forgeableLabel.Name] != finding.Off {
 		report.Owners = a.forgeries().Owners()
 	}
 	return report
 }
 
 // at makes a finding about a field of a stored object. It has no place if the object was not read from a file.
-func (a *Audit) at(target server.Target, path objpath.Path, severity check.Severity, message string) Finding {
-	finding := Finding{Finding: check.Finding{Severity: severity, Message: message}, Object: target}
+func (a *Audit) at(target server.Target, path objpath.Path, severity finding.Severity, message string) Finding {
+	f := Finding{Finding: finding.Finding{Severity: severity, Message: message}, Object: target}
 	if item := a.byTarget[target]; item != nil {
-		finding.Place = check.Place(item.Locate(path))
+		f.Place = item.Locate(path)
 	}
-	return finding
+	return f
 }
 
 // Fix returns policies that close the forgeries, having tried them.
@@ -142,9 +142,9 @@ func (a *Audit) Fix() (*forgery.Fix, error) {
 }
 
 // missingness says how much it matters that an object is not stored, and puts that in words.
-func missingness(certain bool) (check.Severity, string) {
+func missingness(certain bool) (finding.Severity, string) {
 	if certain {
-		return check.Error, "does not exist"
+		return finding.Error, "does not exist"
 	}
-	return check.Warning, "is not in the input"
+	return finding.Warning, "is not in the input"
 }

@@ -20,9 +20,9 @@ func run(t testing.TB, manifests string) *audit.Report {
 }
 
 func messagesOf(report *audit.Report, rules ...string) (messages []string) {
-	for _, finding := range report.Findings {
-		if slices.Contains(rules, finding.Rule) {
-			messages = append(messages, finding.Message)
+	for _, f := range report.Findings {
+		if slices.Contains(rules, f.Rule) {
+			messages = append(messages, f.Message)
 		}
 	}
 	return messages

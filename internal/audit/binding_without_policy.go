@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/kubeverdict/kubeverdict/internal/cluster"
 	"github.com/kubeverdict/kubeverdict/internal/objpath"
-	"github.com/kubeverdict/kubeverdict/internal/state"
 	"github.com/kubeverdict/kubeverdict/internal/suggest"
 )
 
@@ -23,7 +23,7 @@ spec: {policyName: no-secret, validationActions: [Deny]}
 }
 
 func findBindingsWithoutPolicy(a *Audit, found func(Finding)) {
-	stored := state.Admission(a.cluster)
+	stored := cluster.Admission(a.cluster)
 	var names []string
 	for _, p := range stored.Policies {
 		names = append(names, p.Name)

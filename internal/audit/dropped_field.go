@@ -8,8 +8,8 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 
-	"github.com/kubeverdict/kubeverdict/internal/check"
 	"github.com/kubeverdict/kubeverdict/internal/diagnose"
+	"github.com/kubeverdict/kubeverdict/internal/finding"
 	"github.com/kubeverdict/kubeverdict/internal/objpath"
 	"github.com/kubeverdict/kubeverdict/internal/server"
 )
@@ -60,9 +60,9 @@ func findDroppedFields(a *Audit, found func(Finding)) {
 			if i >= 0 && unknown[i].Hint != "" && path[len(path)-1].Key != "matchAll" { // matchAny is spelt alike, and means the opposite
 				message += "; " + unknown[i].Hint
 			}
-			finding := a.at(target, annotation, check.Warning, message)
-			finding.Excerpt = "" // the whole object on one line, with any Secret's data
-			found(finding)
+			f := a.at(target, annotation, finding.Warning, message)
+			f.Excerpt = "" // the whole object on one line, with any Secret's data
+			found(f)
 		}
 	}
 }

@@ -8,7 +8,7 @@ import (
 	rbacv1 "k8s.io/api/rbac/v1"
 
 	"github.com/kubeverdict/kubeverdict/internal/audit/forgery"
-	"github.com/kubeverdict/kubeverdict/internal/check"
+	"github.com/kubeverdict/kubeverdict/internal/finding"
 	"github.com/kubeverdict/kubeverdict/internal/objpath"
 	"github.com/kubeverdict/kubeverdict/internal/server"
 )
@@ -29,7 +29,7 @@ scheduling:
 	find:   findForgeries,
 }
 
-var severityOfStake = map[forgery.Stake]check.Severity{forgery.Information: check.Note, forgery.Placement: check.Warning, forgery.Security: check.Error}
+var severityOfStake = map[forgery.Stake]finding.Severity{forgery.Information: finding.Note, forgery.Placement: finding.Warning, forgery.Security: finding.Error}
 
 func findForgeries(a *Audit, found func(Finding)) {
 	for _, f := range a.forgeries().Forgeries {
@@ -44,17 +44,17 @@ func findForgeries(a *Audit, found func(Finding)) {
 		severity := severityOfStake[label.Stake]
 		message := fmt.Sprintf("%s can %s, by %s", few(f.By, ", "), f.Deed, f.Route)
 		if f.Doubt != "" {
-			if message += ", unless " + f.Doubt; severity == check.Error {
-				severity = check.Warning
+			if message += ", unless " + f.Doubt; severity == finding.Error {
+				severity = finding.Warning
 			}
 		}
 		message += "\nallowed by " + few(through, "; ") + "\ntrusted by " + few(trustedBy, ", ")
 
 		target, path := a.causeOf(f)
-		finding := a.at(target, path, severity, message)
-		finding.Label, finding.On, finding.By, finding.Route = label.Key, label.Kind.Kind, f.By, f.Route
-		finding.Through, finding.TrustedBy, finding.forgery = through, trustedBy, f
-		found(finding)
+		problem := a.at(target, path, severity, message)
+		problem.Label, problem.On, problem.By, problem.Route = label.Key, label.Kind.Kind, f.By, f.Route
+		problem.Through, problem.TrustedBy, problem.forgery = through, trustedBy, f
+		found(problem)
 	}
 }
 

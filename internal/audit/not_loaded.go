@@ -1,6 +1,6 @@
 package audit
 
-import "github.com/kubeverdict/kubeverdict/internal/check"
+import "github.com/kubeverdict/kubeverdict/internal/finding"
 
 var notLoaded = Rule{
 	Name:    "not-loaded",
@@ -17,22 +17,22 @@ metadata: {name: restricted}
 
 func findNotLoaded(a *Audit, found func(Finding)) {
 	for _, refusal := range a.refusals {
-		finding := check.Finding{Severity: check.Warning}
+		f := finding.Finding{Severity: finding.Warning}
 		switch item := refusal.Item; {
 		case item.Fault != nil:
-			if finding.Place, finding.Message, finding.Severity = check.Place(item.Fault.Position), item.Fault.Message, check.Error; item.Fault.Uncertain {
-				finding.Severity = check.Note
+			if f.Place, f.Message, f.Severity = item.Fault.Place, item.Fault.Message, finding.Error; item.Fault.IsUnknown() {
+				f.Severity = finding.Note
 			}
 		case item.Object.GetName() == "" && item.Object.GetGenerateName() != "":
 			continue // it is made anew for each use, and is no lasting state
 		case item.Object.GetKind() == "Secret": // the error may quote a value
-			finding.Place, finding.Message = check.Place(item.Locate(nil)), "Secret "+item.Object.GetName()+" does not fit its kind"
+			f.Place, f.Message = item.Locate(nil), "Secret "+item.Object.GetName()+" does not fit its kind"
 		default:
-			finding.Place, finding.Message = check.Place(item.Locate(nil)), refusal.Err.Error()
+			f.Place, f.Message = item.Locate(nil), refusal.Err.Error()
 		}
 		if len(refusal.Item.Gaps) > 0 {
-			finding.Severity, finding.Message = check.Note, "it depends on "+refusal.Item.Gaps[0].What
+			f.Severity, f.Message = finding.Note, "it depends on "+refusal.Item.Gaps[0].What
 		}
-		found(Finding{Finding: finding})
+		found(Finding{Finding: f})
 	}
 }

@@ -7,22 +7,22 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/kube-openapi/pkg/validation/spec"
 
-	"github.com/kubeverdict/kubeverdict/internal/audit/reads"
+	"github.com/kubeverdict/kubeverdict/internal/celreads"
+	"github.com/kubeverdict/kubeverdict/internal/cluster"
 	"github.com/kubeverdict/kubeverdict/internal/objpath"
 	"github.com/kubeverdict/kubeverdict/internal/server"
-	"github.com/kubeverdict/kubeverdict/internal/state"
 )
 
 // policy is an admission policy, with what its expressions read.
 type policy struct {
-	*state.Policy
+	*cluster.Policy
 	// resources holds those whose objects it sees; none, if it may see one whose schema we lack.
 	resources   []server.Resource
 	expressions []expression
 }
 
 type expression struct {
-	*reads.Expression
+	*celreads.Expression
 	text string
 	path objpath.Path
 }
@@ -37,13 +37,13 @@ func (e expression) decides() bool { return e.path[len(e.path)-1].Key == "expres
 
 func (a *Audit) readPolicies() []*policy {
 	var policies []*policy
-	for _, stored := range state.Admission(a.cluster).Policies {
+	for _, stored := range cluster.Admission(a.cluster).Policies {
 		p := &policy{Policy: stored, resources: a.resourcesOf(stored.Match)}
 		var kinds []schema.GroupVersionKind
 		for _, resource := range p.resources {
 			kinds = append(kinds, resource.Kind)
 		}
-		p.analyse(reads.NewScope(a.schemas(kinds...), a.schemas(stored.ParamKind)))
+		p.analyse(celreads.NewScope(a.schemas(kinds...), a.schemas(stored.ParamKind)))
 		policies = append(policies, p)
 	}
 	return policies
@@ -62,7 +62,7 @@ func (a *Audit) schemas(kinds ...schema.GroupVersionKind) []*spec.Schema {
 	return schemas
 }
 
-func (p *policy) analyse(scope *reads.Scope) {
+func (p *policy) analyse(scope *celreads.Scope) {
 	add := func(text, variable, part string, index int, keys ...string) {
 		if path := append(objpath.Of("spec", part).Index(index), objpath.Of(keys...)...); text != "" {
 			p.expressions = append(p.expressions, expression{scope.Analyse(text, variable), text, path})
@@ -129,8 +129,8 @@ func includes(list []string, value string) bool {
 }
 
 // objectReads returns each path of the object that an expression which decides reads, less the variable's name.
-func (p *policy) objectReads() []reads.Path {
-	var paths []reads.Path
+func (p *policy) objectReads() []celreads.Path {
+	var paths []celreads.Path
 	for _, e := range p.expressions {
 		for _, read := range e.Reads {
 			if e.decides() && read.Path[0] == "object" {

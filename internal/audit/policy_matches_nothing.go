@@ -10,7 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/utils/ptr"
 
-	"github.com/kubeverdict/kubeverdict/internal/check"
+	"github.com/kubeverdict/kubeverdict/internal/finding"
 	"github.com/kubeverdict/kubeverdict/internal/objpath"
 )
 
@@ -40,17 +40,17 @@ func findIdleRules(a *Audit, found func(Finding)) {
 				entries++
 				if why := a.whyIdle(rule.Rule, written, ptr.Deref(p.Match.MatchPolicy, v1.Equivalent)); why != "" {
 					at := objpath.Of("spec", "matchConstraints", "resourceRules").Index(i).Key("resources").Index(j)
-					idle = append(idle, a.at(p.Target, at, check.Warning, why))
+					idle = append(idle, a.at(p.Target, at, finding.Warning, why))
 				}
 			}
 		}
-		for _, finding := range idle {
+		for _, f := range idle {
 			outcome := " does not match %s"
 			if len(idle) == entries {
-				finding.Severity, outcome = check.Error, " matches no request: not %s"
+				f.Severity, outcome = finding.Error, " matches no request: not %s"
 			}
-			finding.Message = p.String() + fmt.Sprintf(outcome, finding.Message)
-			found(finding)
+			f.Message = p.String() + fmt.Sprintf(outcome, f.Message)
+			found(f)
 		}
 	}
 }

@@ -7,7 +7,7 @@ import (
 	v1 "k8s.io/api/admissionregistration/v1"
 	"k8s.io/utils/ptr"
 
-	"github.com/kubeverdict/kubeverdict/internal/check"
+	"github.com/kubeverdict/kubeverdict/internal/finding"
 	"github.com/kubeverdict/kubeverdict/internal/input"
 	"github.com/kubeverdict/kubeverdict/internal/objpath"
 	policies "github.com/kubeverdict/kubeverdict/internal/server/policy"
@@ -46,7 +46,7 @@ func findMissingParams(a *Audit, found func(Finding)) {
 			case p.ParamKind.Empty():
 			case b.Params == nil:
 				if p.needsParams() {
-					found(a.at(b.Target, objpath.Of("spec"), check.Error, fmt.Sprintf("%s has no paramRef, so params is null and %s fails", b.Target, p.Target)))
+					found(a.at(b.Target, objpath.Of("spec"), finding.Error, fmt.Sprintf("%s has no paramRef, so params is null and %s fails", b.Target, p.Target)))
 				}
 			case !slices.ContainsFunc(a.items, func(item *input.Item) bool { return b.Takes(item.Object) }):
 				outcome := "every request that it matches is refused"

@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/kubeverdict/kubeverdict/internal/check"
+	"github.com/kubeverdict/kubeverdict/internal/finding"
 	"github.com/kubeverdict/kubeverdict/internal/server"
 	"github.com/kubeverdict/kubeverdict/internal/suggest"
 )
@@ -29,9 +29,9 @@ spec:
 
 func findPrunedReads(a *Audit, found func(Finding)) {
 	for _, p := range a.policies() {
-		severity := check.Warning
+		severity := finding.Warning
 		if slices.ContainsFunc(p.resources, func(resource server.Resource) bool { return resource.Custom }) {
-			severity = check.Error
+			severity = finding.Error
 		}
 		for _, e := range p.expressions {
 			var reported []string

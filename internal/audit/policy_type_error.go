@@ -11,7 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apiserver/pkg/admission/plugin/policy/validating"
 
-	"github.com/kubeverdict/kubeverdict/internal/check"
+	"github.com/kubeverdict/kubeverdict/internal/finding"
 	"github.com/kubeverdict/kubeverdict/internal/server"
 )
 
@@ -58,7 +58,7 @@ func findTypeErrors(a *Audit, found func(Finding)) {
 				}
 			}
 			if fault != "" {
-				found(a.at(p.Target, e.path, check.Error, fmt.Sprintf("%s of %s has a type error: %s", e.name(), p.Target, fault)))
+				found(a.at(p.Target, e.path, finding.Error, fmt.Sprintf("%s of %s has a type error: %s", e.name(), p.Target, fault)))
 			}
 		}
 	}

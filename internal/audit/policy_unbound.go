@@ -1,6 +1,6 @@
 package audit
 
-import "github.com/kubeverdict/kubeverdict/internal/check"
+import "github.com/kubeverdict/kubeverdict/internal/finding"
 
 var policyUnbound = Rule{
 	Name:    "policy-unbound",
@@ -18,7 +18,7 @@ spec:
 	find: func(a *Audit, found func(Finding)) {
 		for _, p := range a.policies() {
 			if len(p.Bindings) == 0 {
-				found(a.at(p.Target, nil, check.Warning, p.String()+" has no binding, and applies to nothing"))
+				found(a.at(p.Target, nil, finding.Warning, p.String()+" has no binding, and applies to nothing"))
 			}
 		}
 	},

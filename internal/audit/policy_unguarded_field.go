@@ -5,11 +5,11 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/kubeverdict/kubeverdict/internal/audit/reads"
-	"github.com/kubeverdict/kubeverdict/internal/check"
+	"github.com/kubeverdict/kubeverdict/internal/celreads"
+	"github.com/kubeverdict/kubeverdict/internal/cluster"
+	"github.com/kubeverdict/kubeverdict/internal/finding"
 	"github.com/kubeverdict/kubeverdict/internal/objpath"
 	"github.com/kubeverdict/kubeverdict/internal/server"
-	"github.com/kubeverdict/kubeverdict/internal/state"
 )
 
 var unguardedField = Rule{
@@ -33,13 +33,13 @@ spec:
 
 func findUnguardedReads(a *Audit, found func(Finding)) {
 	for _, p := range a.policies() {
-		severity, outcome := check.Warning, "the request is refused with a CEL error"
+		severity, outcome := finding.Warning, "the request is refused with a CEL error"
 		if p.FailsOpen {
-			severity, outcome = check.Error, "failurePolicy Ignore lets the request pass"
+			severity, outcome = finding.Error, "failurePolicy Ignore lets the request pass"
 		}
 		reported := map[string]bool{}
 		for _, e := range p.expressions {
-			i := slices.IndexFunc(e.Reads, func(read reads.Read) bool { return e.decides() && p.isUnguarded(e, read) })
+			i := slices.IndexFunc(e.Reads, func(read celreads.Read) bool { return e.decides() && p.isUnguarded(e, read) })
 			if i < 0 || reported[e.Reads[i].Path.String()] {
 				continue
 			}
@@ -52,7 +52,7 @@ func findUnguardedReads(a *Audit, found func(Finding)) {
 	}
 }
 
-func (p *policy) isUnguarded(in expression, read reads.Read) bool {
+func (p *policy) isUnguarded(in expression, read celreads.Read) bool {
 	// Parameters are the policy author's own.
 	if read.Path[0] == "params" || !read.Nullable && (!read.Optional || p.alwaysHas(read.Path[1:])) {
 		return false
@@ -71,10 +71,12 @@ var filledIn = []string{
 	"metadata.resourceVersion", "image", "serviceAccountName", "selector", "template", "template.metadata.labels", "subjects[].namespace",
 }
 
-func (p *policy) alwaysHas(path reads.Path) bool {
+func (p *policy) alwaysHas(path celreads.Path) bool {
 	field := path.String()
 	selected := p.Match.ObjectSelector != nil && p.Match.ObjectSelector.Size() > 0 ||
-		slices.ContainsFunc(p.Bindings, func(b *state.Binding) bool { return b.Match.ObjectSelector != nil && b.Match.ObjectSelector.Size() > 0 })
+		slices.ContainsFunc(p.Bindings, func(b *cluster.Binding) bool {
+			return b.Match.ObjectSelector != nil && b.Match.ObjectSelector.Size() > 0
+		})
 	if selected && strings.HasPrefix(field, "metadata.labels") {
 		return true
 	}
@@ -87,13 +89,13 @@ func (p *policy) alwaysHas(path reads.Path) bool {
 }
 
 // isDefaulted asks the Go code of a built-in kind whether an object that has a field's parent has the field.
-func isDefaulted(resource server.Resource, path reads.Path) bool {
+func isDefaulted(resource server.Resource, path celreads.Path) bool {
 	var (
 		parent any = map[string]any{}
 		at         = objpath.Of(path...)
 	)
 	for i := len(path) - 2; i >= 0; i-- {
-		if path[i] == reads.Item {
+		if path[i] == celreads.Item {
 			parent, at[i] = []any{parent}, objpath.Step{IsIndex: true}
 		} else {
 			parent = map[string]any{path[i]: parent}

@@ -4,7 +4,7 @@ import (
 	"slices"
 
 	"github.com/kubeverdict/kubeverdict/internal/audit/forgery"
-	"github.com/kubeverdict/kubeverdict/internal/check"
+	"github.com/kubeverdict/kubeverdict/internal/finding"
 	"github.com/kubeverdict/kubeverdict/internal/input"
 	"github.com/kubeverdict/kubeverdict/internal/server"
 )
@@ -24,18 +24,7 @@ type Report struct {
 
 // Finding is as in a check's report. The further fields are those of a forgeable label.
 type Finding struct {
-	check.Finding
-	Label string `json:"label,omitempty"`
-	// On is Node or Namespace.
-	On string `json:"on,omitempty"`
-	// By holds user and group names, and Through the bindings that let them.
-	By        []string `json:"by,omitempty"`
-	Route     string   `json:"route,omitempty"`
-	Through   []string `json:"through,omitempty"`
-	TrustedBy []string `json:"trustedBy,omitempty"`
-	// Witness is the file that --witness wrote.
-	Witness      string `json:"witness,omitempty"`
-	SuppressedBy string `json:"suppressedBy,omitempty"`
+	finding.Finding
 
 	// Object is the one that the finding points at.
 	Object  server.Target `json:"-"`
@@ -44,17 +33,17 @@ type Finding struct {
 
 // Suppress moves to Suppressed each finding for which why gives a reason.
 func (r *Report) Suppress(why func(Finding) string) {
-	r.Findings = slices.DeleteFunc(r.Findings, func(finding Finding) bool {
-		if finding.SuppressedBy = why(finding); finding.SuppressedBy != "" {
-			r.Suppressed = append(r.Suppressed, finding)
+	r.Findings = slices.DeleteFunc(r.Findings, func(f Finding) bool {
+		if f.SuppressedBy = why(f); f.SuppressedBy != "" {
+			r.Suppressed = append(r.Suppressed, f)
 		}
-		return finding.SuppressedBy != ""
+		return f.SuppressedBy != ""
 	})
 }
 
 // Fails reports whether a finding has the given severity or a higher one. Information fails nothing.
-func (r *Report) Fails(least check.Severity) bool {
-	return slices.ContainsFunc(r.Findings, func(finding Finding) bool {
-		return finding.Severity.Compare(least) >= 0 && (finding.Severity != check.Note || finding.Label == "")
+func (r *Report) Fails(least finding.Severity) bool {
+	return slices.ContainsFunc(r.Findings, func(f Finding) bool {
+		return f.Severity.Compare(least) >= 0 && (f.Severity != finding.Note || f.Label == "")
 	})
 }

@@ -10,8 +10,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 
-	"github.com/kubeverdict/kubeverdict/internal/check"
 	"github.com/kubeverdict/kubeverdict/internal/controller"
+	"github.com/kubeverdict/kubeverdict/internal/finding"
 	"github.com/kubeverdict/kubeverdict/internal/objpath"
 	"github.com/kubeverdict/kubeverdict/internal/server/workload"
 	"github.com/kubeverdict/kubeverdict/selector"
@@ -65,7 +65,7 @@ func (a *Audit) findEmptySelectors(found func(Finding)) {
 			var written metav1.LabelSelector
 			if fields["matchExpressions"] != nil && strings.Contains(strings.ToLower(path.String()), "selector") && !slices.Contains(path, objpath.Step{Key: "nodeAffinity"}) &&
 				runtime.DefaultUnstructuredConverter.FromUnstructured(fields, &written) == nil && canonical(&written).Unsatisfiable() {
-				found(a.at(target, path, check.Warning, fmt.Sprintf("%s of %s selects nothing: its terms contradict each other", path, target)))
+				found(a.at(target, path, finding.Warning, fmt.Sprintf("%s of %s selects nothing: its terms contradict each other", path, target)))
 			}
 			return path[0].Key != "metadata" && path[0].Key != "status"
 		})
@@ -77,7 +77,7 @@ func (a *Audit) findDisjointBindings(found func(Finding)) {
 		for _, b := range p.Bindings {
 			compare := func(field string, ofPolicy, ofBinding *metav1.LabelSelector) {
 				if x, y := canonical(ofPolicy), canonical(ofBinding); !x.Unsatisfiable() && !y.Unsatisfiable() && x.Intersect(y).Unsatisfiable() {
-					found(a.at(b.Target, objpath.Of("spec", "matchResources", field), check.Warning,
+					found(a.at(b.Target, objpath.Of("spec", "matchResources", field), finding.Warning,
 						fmt.Sprintf("the %s of %s (%s) contradicts its policy's (%s), so it applies to nothing", field, b.Target, y, x)))
 				}
 			}
@@ -100,7 +100,7 @@ func (a *Audit) findUnschedulable(found func(Finding)) {
 				return !canonical(both).Unsatisfiable()
 			}) {
 				at := objpath.Of(workload.PodSpecPath(w.Kind.GroupKind())...).Key("affinity").Key("nodeAffinity")
-				found(a.at(w.Target, at, check.Warning, "no Node can satisfy the node selector and affinity of "+w.String()))
+				found(a.at(w.Target, at, finding.Warning, "no Node can satisfy the node selector and affinity of "+w.String()))
 			}
 		}
 	}

@@ -2,6 +2,7 @@ package audit
 
 import (
 	"github.com/kubeverdict/kubeverdict/internal/check"
+	"github.com/kubeverdict/kubeverdict/internal/finding"
 	"github.com/kubeverdict/kubeverdict/internal/input"
 )
 
@@ -56,9 +57,9 @@ func checkRule(name, remedy, example string) *Rule {
 	return &Rule{
 		Name: name, Summary: check.Rules[name], Help: "As in `check`, for what is stored.", Example: example, Remedy: remedy,
 		find: func(a *Audit, found func(Finding)) {
-			for _, finding := range a.labelFindings() {
-				if finding.Rule == name {
-					found(finding)
+			for _, f := range a.labelFindings() {
+				if f.Rule == name {
+					found(f)
 				}
 			}
 		},
@@ -67,8 +68,8 @@ func checkRule(name, remedy, example string) *Rule {
 
 func (a *Audit) runLabelControllers() (findings []Finding) {
 	options := check.Options{Cluster: a.options.Cluster, Controllers: a.options.Controllers}
-	check.LabelFindings(a.cluster, a.items, options, func(item *input.Item, finding check.Finding) {
-		findings = append(findings, Finding{Finding: finding, Object: a.targetOf(item)})
+	check.LabelFindings(a.cluster, a.items, options, func(item *input.Item, f finding.Finding) {
+		findings = append(findings, Finding{Finding: f, Object: a.targetOf(item)})
 	})
 	return findings
 }

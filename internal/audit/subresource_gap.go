@@ -11,10 +11,10 @@ import (
 	"k8s.io/apiserver/pkg/admission"
 	"k8s.io/apiserver/pkg/admission/plugin/webhook/predicates/rules"
 
-	"github.com/kubeverdict/kubeverdict/internal/audit/reads"
-	"github.com/kubeverdict/kubeverdict/internal/check"
+	"github.com/kubeverdict/kubeverdict/internal/celreads"
+	"github.com/kubeverdict/kubeverdict/internal/cluster"
+	"github.com/kubeverdict/kubeverdict/internal/finding"
 	"github.com/kubeverdict/kubeverdict/internal/objpath"
-	"github.com/kubeverdict/kubeverdict/internal/state"
 )
 
 var subresourceGap = Rule{
@@ -41,27 +41,27 @@ type sideDoor struct {
 	subresources []string
 	// front is the operation that a policy must guard for the door to matter.
 	front  admission.Operation
-	opens  func(reads.Path) bool
+	opens  func(celreads.Path) bool
 	writes string
 }
 
 var sideDoors = []sideDoor{
-	{"pods", []string{"ephemeralcontainers"}, admission.Create, func(path reads.Path) bool {
+	{"pods", []string{"ephemeralcontainers"}, admission.Create, func(path celreads.Path) bool {
 		return slices.Contains([]string{"image", "imagePullPolicy", "command", "args", "env", "envFrom", "volumeMounts", "securityContext"}, containerField(path))
 	}, "a container can be added"},
-	{"pods", []string{"resize"}, admission.Create, func(path reads.Path) bool { return containerField(path) == "resources" }, "a container's resources can be changed"},
+	{"pods", []string{"resize"}, admission.Create, func(path celreads.Path) bool { return containerField(path) == "resources" }, "a container's resources can be changed"},
 	{"nodes", []string{"status"}, admission.Update, isLabel, "labels can be written"},
 	{"namespaces", []string{"status", "finalize"}, admission.Update, isLabel, "labels can be written"},
 }
 
-func containerField(path reads.Path) string {
+func containerField(path celreads.Path) string {
 	if len(path) > 3 && path[0] == "spec" && strings.HasSuffix(strings.ToLower(path[1]), "containers") {
 		return path[3]
 	}
 	return ""
 }
 
-func isLabel(path reads.Path) bool {
+func isLabel(path celreads.Path) bool {
 	return len(path) > 1 && path[0] == "metadata" && path[1] == "labels"
 }
 
@@ -78,7 +78,7 @@ func findSubresourceGaps(a *Audit, found func(Finding)) {
 				}
 			}
 			if len(missed) > 0 {
-				found(a.at(p.Target, objpath.Of("spec", "matchConstraints", "resourceRules"), check.Warning,
+				found(a.at(p.Target, objpath.Of("spec", "matchConstraints", "resourceRules"), finding.Warning,
 					fmt.Sprintf("%s guards %s, but not %s, through which %s", p.Target, door.resource, strings.Join(missed, " or "), door.writes)))
 			}
 		}
@@ -96,5 +96,5 @@ func (p *policy) sees(resource, subresource string, operation admission.Operatio
 		return (len(match.ResourceRules) == 0 || slices.ContainsFunc(match.ResourceRules, matches)) &&
 			!slices.ContainsFunc(match.ExcludeResourceRules, func(rule v1.NamedRuleWithOperations) bool { return len(rule.ResourceNames) == 0 && matches(rule) })
 	}
-	return covers(p.Match) && (len(p.Bindings) == 0 || slices.ContainsFunc(p.Bindings, func(b *state.Binding) bool { return covers(b.Match) }))
+	return covers(p.Match) && (len(p.Bindings) == 0 || slices.ContainsFunc(p.Bindings, func(b *cluster.Binding) bool { return covers(b.Match) }))
 }

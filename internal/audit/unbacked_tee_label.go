@@ -5,9 +5,9 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/kubeverdict/kubeverdict/internal/check"
 	"github.com/kubeverdict/kubeverdict/internal/controller"
 	"github.com/kubeverdict/kubeverdict/internal/controller/nodefeatures"
+	"github.com/kubeverdict/kubeverdict/internal/finding"
 	"github.com/kubeverdict/kubeverdict/internal/objpath"
 	"github.com/kubeverdict/kubeverdict/internal/server"
 )
@@ -56,9 +56,9 @@ func findUnbackedLabels(a *Audit, found func(Finding)) {
 		}
 	}
 	for _, c := range claims {
-		severity, why := check.Warning, "nothing in the input sets it"
+		severity, why := finding.Warning, "nothing in the input sets it"
 		if c.described {
-			severity, why = check.Error, "no rule or feature gives it"
+			severity, why = finding.Error, "no rule or feature gives it"
 		}
 		found(a.at(server.Target{Kind: controller.NodeKind, Name: nodes[c][0]}, objpath.Of("metadata", "labels", c.key), severity,
 			fmt.Sprintf("%s is on Node %s, and %s", c.key, few(nodes[c], ", "), why)))

@@ -19,16 +19,16 @@ func (a *Audit) WriteWitnesses(report *Report, folder string) error {
 		return err
 	}
 	taken := map[string]int{}
-	for i, finding := range report.Findings {
-		if finding.forgery == nil {
+	for i, f := range report.Findings {
+		if f.forgery == nil {
 			continue
 		}
-		text, err := yaml.Marshal(a.forgeries().Witness(finding.forgery))
+		text, err := yaml.Marshal(a.forgeries().Witness(f.forgery))
 		if err != nil {
 			return err
 		}
 		const longest = 200
-		name := strings.Trim(notInFileName.ReplaceAllString(strings.ToLower(finding.Label+" "+finding.Route), "-"), "-")
+		name := strings.Trim(notInFileName.ReplaceAllString(strings.ToLower(f.Label+" "+f.Route), "-"), "-")
 		if name = name[max(len(name)-longest, 0):]; taken[name] > 0 {
 			taken[name]++
 			name = fmt.Sprint(name, "-", taken[name])

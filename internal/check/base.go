@@ -11,22 +11,22 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/kubeverdict/kubeverdict/internal/input"
-	"github.com/kubeverdict/kubeverdict/internal/repo"
 	"github.com/kubeverdict/kubeverdict/internal/server"
 	"github.com/kubeverdict/kubeverdict/internal/server/trace"
+	"github.com/kubeverdict/kubeverdict/internal/workspace"
 )
 
 // counterpart returns the unit of the base that a unit succeeds, or nil: the
 // one at the same place or, where each side has only one, that one.
-func counterpart(unit *repo.Unit, current, base *repo.Repository) *repo.Unit {
+func counterpart(unit *workspace.Unit, current, base *workspace.Repository) *workspace.Unit {
 	if base == nil {
 		return nil
 	}
-	filled := func(repository *repo.Repository) []*repo.Unit {
-		return slices.DeleteFunc(slices.Clone(repository.Units), func(u *repo.Unit) bool { return len(u.Items) == 0 })
+	filled := func(repository *workspace.Repository) []*workspace.Unit {
+		return slices.DeleteFunc(slices.Clone(repository.Units), func(u *workspace.Unit) bool { return len(u.Items) == 0 })
 	}
 	earlier := filled(base)
-	if i := slices.IndexFunc(earlier, func(u *repo.Unit) bool { return u.Key == unit.Key }); i >= 0 {
+	if i := slices.IndexFunc(earlier, func(u *workspace.Unit) bool { return u.Key == unit.Key }); i >= 0 {
 		return earlier[i]
 	}
 	if len(earlier) == 1 && len(filled(current)) == 1 {
@@ -86,7 +86,7 @@ func isHook(object server.Object) bool {
 }
 
 // isRecreated reports whether Helm, Argo CD or Flux would delete an object to change it.
-func isRecreated(item *input.Item, unit *repo.Unit, forced []string) bool {
+func isRecreated(item *input.Item, unit *workspace.Unit, forced []string) bool {
 	object := item.Object
 	if kind := object.GroupVersionKind().GroupKind(); kind == definitionKind || kind == namespaceKind {
 		return false // others live in these
@@ -104,7 +104,7 @@ func isRecreated(item *input.Item, unit *repo.Unit, forced []string) bool {
 }
 
 // forcedFolders returns the path of each Flux Kustomization with `force: true`, with a slash at both ends.
-func forcedFolders(repository *repo.Repository) []string {
+func forcedFolders(repository *workspace.Repository) []string {
 	var folders []string
 	for _, unit := range repository.Units {
 		for _, item := range unit.Items {

@@ -9,7 +9,7 @@ import (
 	"github.com/kubeverdict/kubeverdict/internal/check"
 	"github.com/kubeverdict/kubeverdict/internal/input"
 	"github.com/kubeverdict/kubeverdict/internal/parallel"
-	"github.com/kubeverdict/kubeverdict/internal/repo"
+	"github.com/kubeverdict/kubeverdict/internal/workspace"
 )
 
 // application is five objects, one of them a workload whose Pod meets the restricted level.
@@ -70,7 +70,7 @@ func run(t testing.TB, options check.Options, files ...string) *check.Report {
 	if err != nil {
 		t.Fatal(err)
 	}
-	return checker.Run(&repo.Repository{Units: []*repo.Unit{{Items: slices.Concat(items...)}}}, nil)
+	return checker.Run(&workspace.Repository{Units: []*workspace.Unit{{Items: slices.Concat(items...)}}}, nil)
 }
 
 // BenchmarkCheck measures the whole path, from YAML text to verdicts.

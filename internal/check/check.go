@@ -5,13 +5,15 @@ import (
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/kubeverdict/kubeverdict/internal/cluster"
 	"github.com/kubeverdict/kubeverdict/internal/controller"
+	"github.com/kubeverdict/kubeverdict/internal/finding"
 	"github.com/kubeverdict/kubeverdict/internal/input"
 	"github.com/kubeverdict/kubeverdict/internal/parallel"
-	"github.com/kubeverdict/kubeverdict/internal/repo"
+	"github.com/kubeverdict/kubeverdict/internal/redact"
 	"github.com/kubeverdict/kubeverdict/internal/server"
 	"github.com/kubeverdict/kubeverdict/internal/server/trace"
-	"github.com/kubeverdict/kubeverdict/internal/state"
+	"github.com/kubeverdict/kubeverdict/internal/workspace"
 )
 
 // Options describes the cluster, the client, and what to report.
@@ -34,7 +36,7 @@ type Options struct {
 	// Skip, if set, gives the reason to leave an object out, or "".
 	Skip func(*input.Item) string
 	// Severities overrides those of rules.
-	Severities map[string]Severity
+	Severities map[string]finding.Severity
 	KeepStored bool
 	// NoShortcuts sends every request the whole way. Tests hold the shortcuts to it.
 	NoShortcuts bool
@@ -53,7 +55,7 @@ type Checker struct {
 // New builds the cluster and loads its state.
 func New(options Options) (*Checker, error) {
 	options.Cluster.PartialState = true
-	cluster, err := state.New(options.Cluster, options.State)
+	cluster, err := cluster.New(options.Cluster, options.State)
 	if err != nil {
 		return nil, err
 	}
@@ -68,10 +70,10 @@ func (c *Checker) APIVersions() []string {
 // Run applies each unit of a repository to its own copy of the cluster, in
 // dependency order. If base is not nil, the unit's counterpart there goes first.
 // A Checker runs once.
-func (c *Checker) Run(current, base *repo.Repository) *Report {
+func (c *Checker) Run(current, base *workspace.Repository) *Report {
 	report := &Report{
 		APIVersion: input.OwnVersion, Kind: "CheckReport",
-		Results: []Result{}, Effects: []Effect{}, Findings: []Finding{}, Skipped: append([]input.Skipped{}, current.Skipped...),
+		Results: []Result{}, Effects: []Effect{}, Findings: []finding.Finding{}, Skipped: append([]input.Skipped{}, current.Skipped...),
 	}
 	units, entries := c.plan(current, base, report)
 	c.warmUp(entries)
@@ -85,14 +87,17 @@ func (c *Checker) Run(current, base *repo.Repository) *Report {
 			others = append(others, e.item)
 		}
 	}
-	censor := newCensor(entries, others)
+	for _, e := range entries {
+		others = append(others, e.item)
+	}
+	censor := redact.New(others, findParams(others).haveKind(secretKind))
 	report.Results = slices.Grow(report.Results, len(entries))
 	for _, e := range entries {
 		e.noteOddities()
-		censor.clean(e)
+		e.rewrite(censor.For(finding.Subject{Kind: e.result.Kind, Name: e.result.Name}, e.item.Object))
 		report.add(e, c.Severities)
 		if c.KeepStored && e.result.Verdict == Allowed {
-			report.Stored = append(report.Stored, censor.stored(e))
+			report.Stored = append(report.Stored, censor.Stored(e.item.Object, e.stored))
 		}
 	}
 	report.summarize()
@@ -127,29 +132,32 @@ type entry struct {
 	untracked bool
 
 	result   Result
-	findings []Finding
+	findings []finding.Finding
 	effects  []Effect
 	// stored is the server's answer, where it is needed later.
 	stored []byte
 }
 
-func newEntry(item *input.Item, unit *repo.Unit) *entry {
+func newEntry(item *input.Item, unit *workspace.Unit) *entry {
 	e := &entry{item: item, file: unit.Files[item.Document.File]}
-	e.result = Result{Source: unit.Source, Causes: []Cause{}, Warnings: []string{}, Assumptions: append([]string{}, item.Assumptions...)}
+	e.result = Result{Source: unit.Source, Causes: []Cause{}, Warnings: []string{}, Assumptions: []string{}}
+	for _, assumption := range item.Assumptions {
+		e.result.Assumptions = append(e.result.Assumptions, assumption.String())
+	}
 	fault := item.Fault
 	switch {
 	case fault == nil:
 		e.target = server.TargetOf(item.Object)
 		e.result.APIVersion, e.result.Kind, e.result.Name = item.Object.GetAPIVersion(), item.Object.GetKind(), e.target.Name
 		return e
-	case fault.Uncertain:
+	case fault.IsUnknown():
 		e.result.Verdict = Unknown
 	default:
 		e.result.Verdict, e.result.Stage = Denied, "parse"
 		if unit.Source != "" {
 			e.result.Stage = "render"
 		}
-		e.result.Causes = []Cause{{Message: fault.Message, Place: placeOf(fault.Position)}}
+		e.result.Causes = []Cause{{Message: fault.Message, Place: fault.Place}}
 	}
 	e.result.File, e.result.Line, e.result.Message = fault.File, fault.Line, fault.Message
 	return e

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/kubeverdict/kubeverdict/internal/controller/nodefeatures"
+	"github.com/kubeverdict/kubeverdict/internal/finding"
 )
 
 // exclusive is a set of alternatives of which only one may be in use. Each has the labels that claim it.
@@ -54,14 +55,14 @@ func (j *nodeJudge) noteConflict(outcomes []*nodefeatures.Outcome, set exclusive
 	inCluster = slices.DeleteFunc(inCluster, func(claims []claim) bool { return len(claims) == 0 })
 	switch {
 	case len(nodes) > 0:
-		j.reportClaims(onOneNode, Error, nameNodes(nodes)+" would have "+what)
+		j.reportClaims(onOneNode, finding.Error, nameNodes(nodes)+" would have "+what)
 	case len(inCluster) > 1:
-		j.reportClaims(slices.Concat(inCluster...), Warning, "the cluster would have "+what)
+		j.reportClaims(slices.Concat(inCluster...), finding.Warning, "the cluster would have "+what)
 	}
 }
 
 // reportClaims points at the last claim that the unit makes. A conflict that it has no part in is not its finding.
-func (j *nodeJudge) reportClaims(claims []claim, severity Severity, message string) {
+func (j *nodeJudge) reportClaims(claims []claim, severity finding.Severity, message string) {
 	keys := make([]string, len(claims))
 	for i, c := range claims {
 		keys[i] = c.key

@@ -22,7 +22,7 @@ func (e *entry) deny(stage server.Stage, status *metav1.Status) {
 func (e *entry) addCauses(faults []diagnose.Fault) {
 	for _, fault := range faults {
 		e.result.Causes = append(e.result.Causes, Cause{
-			Field: strings.TrimPrefix(fault.Field, "."), Message: fault.Message, Hint: fault.Hint, Place: placeOf(e.item.Locate(fault.Path)), fault: fault,
+			Field: strings.TrimPrefix(fault.Field, "."), Message: fault.Message, Hint: fault.Hint, Place: e.item.Locate(fault.Path), fault: fault,
 		})
 	}
 	slices.SortStableFunc(e.result.Causes, func(a, b Cause) int {

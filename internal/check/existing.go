@@ -4,18 +4,19 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/kubeverdict/kubeverdict/internal/controller"
+	"github.com/kubeverdict/kubeverdict/internal/finding"
 	"github.com/kubeverdict/kubeverdict/internal/input"
-	"github.com/kubeverdict/kubeverdict/internal/repo"
 	"github.com/kubeverdict/kubeverdict/internal/server"
+	"github.com/kubeverdict/kubeverdict/internal/workspace"
 )
 
 // LabelFindings gives the label controllers' findings on items that the cluster holds already, and leaves it as it is.
-func LabelFindings(cluster *server.Server, items []*input.Item, options Options, found func(*input.Item, Finding)) {
+func LabelFindings(cluster *server.Server, items []*input.Item, options Options, found func(*input.Item, finding.Finding)) {
 	defer cluster.Checkpoint()()
 	a := &applier{Checker: &Checker{Options: options, cluster: cluster}}
 	entries := make([]*entry, len(items))
 	for i, item := range items {
-		e := newEntry(item, &repo.Unit{})
+		e := newEntry(item, &workspace.Unit{})
 		e.target, e.result.Verdict = cluster.Canonical(e.target), Allowed
 		entries[i] = e
 	}
@@ -32,8 +33,8 @@ func LabelFindings(cluster *server.Server, items []*input.Item, options Options,
 		levels.run()
 	}
 	for _, e := range entries {
-		for _, finding := range e.findings {
-			found(e.item, finding)
+		for _, f := range e.findings {
+			found(e.item, f)
 		}
 	}
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/kubeverdict/kubeverdict/internal/controller"
 	"github.com/kubeverdict/kubeverdict/internal/controller/labelsync"
+	"github.com/kubeverdict/kubeverdict/internal/finding"
 	"github.com/kubeverdict/kubeverdict/internal/objpath"
 	"github.com/kubeverdict/kubeverdict/internal/server"
 )
@@ -140,14 +141,14 @@ func (j *levelJudge) compare(namespace string, before, after map[string]string, 
 		if _, synced := outcome.Managed[psa.EnforceLevelLabel]; synced {
 			change += ": " + outcome.Chain.String()
 		}
-		cause.addFinding(ruleLoosened, Warning, at, change)
+		cause.addFinding(ruleLoosened, finding.Warning, at, change)
 	case order > 0:
 		for _, workload := range j.workloads()[namespace] {
 			violations := workload.Violations(now)
 			if violations == "" || workload.Violations(was) != "" || j.replaces(workload.Target) {
 				continue
 			}
-			cause.addFinding(ruleTightened, Warning, at, fmt.Sprintf("%s, which refuses the Pods of %s %s: %s", change, workload.Kind.Kind, workload.Name, violations))
+			cause.addFinding(ruleTightened, finding.Warning, at, fmt.Sprintf("%s, which refuses the Pods of %s %s: %s", change, workload.Kind.Kind, workload.Name, violations))
 		}
 	}
 }

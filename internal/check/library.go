@@ -7,14 +7,14 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"github.com/kubeverdict/kubeverdict/internal/repo"
 	"github.com/kubeverdict/kubeverdict/internal/server"
+	"github.com/kubeverdict/kubeverdict/internal/workspace"
 )
 
 // library holds the CRDs of a whole repository, by the kind that they define.
 type library map[schema.GroupKind][]server.Object
 
-func newLibrary(repositories ...*repo.Repository) library {
+func newLibrary(repositories ...*workspace.Repository) library {
 	l := library{}
 	for _, repository := range repositories {
 		if repository == nil {

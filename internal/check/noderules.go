@@ -12,6 +12,7 @@ import (
 	"github.com/kubeverdict/kubeverdict/internal/controller"
 	"github.com/kubeverdict/kubeverdict/internal/controller/nodefeatures"
 	"github.com/kubeverdict/kubeverdict/internal/diagnose"
+	"github.com/kubeverdict/kubeverdict/internal/finding"
 	"github.com/kubeverdict/kubeverdict/internal/input"
 	"github.com/kubeverdict/kubeverdict/internal/objpath"
 )
@@ -55,7 +56,7 @@ func (a *applier) lintRule(r *ruleEntry) {
 	if r.target.Kind == controller.OperatorRuleKind && r.result.Verdict == Allowed {
 		for _, path := range r.unknown {
 			if !r.hasFinding(ruleDroppedField, path) {
-				r.addFinding(ruleDroppedField, Warning, path, "the NFD operator drops "+path.String()+", which a NodeFeatureRule does not have")
+				r.addFinding(ruleDroppedField, finding.Warning, path, "the NFD operator drops "+path.String()+", which a NodeFeatureRule does not have")
 			}
 		}
 	}
@@ -72,14 +73,14 @@ func (a *applier) lintRule(r *ruleEntry) {
 }
 
 func (e *entry) hasFinding(rule string, at objpath.Path) bool {
-	place := placeOf(e.item.Locate(at))
-	return slices.ContainsFunc(e.findings, func(finding Finding) bool { return finding.Rule == rule && finding.Place == place })
+	place := e.item.Locate(at)
+	return slices.ContainsFunc(e.findings, func(f finding.Finding) bool { return f.Rule == rule && f.Place == place })
 }
 
 func (e *entry) noteProblem(problem *nodefeatures.Problem, at objpath.Path, where string) {
-	rule, severity := ruleError, Error
+	rule, severity := ruleError, finding.Error
 	if problem.Harm == nodefeatures.Dropped {
-		rule, severity = ruleOutputDropped, Warning
+		rule, severity = ruleOutputDropped, finding.Warning
 	}
 	restsOnGap := e.findGap(func(gap input.Gap) bool { return gap.Path.HasPrefix(at) }) != nil || len(e.item.Gaps) > 0 && strings.Contains(problem.Message, "${")
 	if !restsOnGap && !e.hasFinding(rule, at) {
@@ -89,10 +90,10 @@ func (e *entry) noteProblem(problem *nodefeatures.Problem, at objpath.Path, wher
 
 func (r *ruleEntry) noteMatchesEverything(rule *nodefeatures.Rule, settings nodefeatures.Settings) {
 	var keys []string
-	severity := Warning
+	severity := finding.Warning
 	for _, written := range slices.Sorted(maps.Keys(rule.Labels)) {
 		if keys = append(keys, settings.Key(written)); nodefeatures.ClaimsTEE(written) && rule.Labels[written] != "false" {
-			severity = Error
+			severity = finding.Error
 		}
 	}
 	harm := "would label every node " + strings.Join(keys, ", ")
@@ -109,7 +110,7 @@ func (r *ruleEntry) noteMatchesEverything(rule *nodefeatures.Rule, settings node
 		if r.result.Verdict == Denied {
 			loser = "if a lenient client drops " + field
 		}
-		r.addFinding(ruleMatchesEverything, Error, path, fmt.Sprintf("%s, rule %q has no predicates and %s; use matchFeatures, whose terms must all match", loser, rule.Name, harm))
+		r.addFinding(ruleMatchesEverything, finding.Error, path, fmt.Sprintf("%s, rule %q has no predicates and %s; use matchFeatures, whose terms must all match", loser, rule.Name, harm))
 		r.withdrawGuess(path)
 	case len(keys)+len(rule.Taints)+len(rule.Annotations)+len(rule.ExtendedResources) > 0: // one that only sets vars is a list of constants
 		r.addFinding(ruleMatchesEverything, severity, rule.Path, fmt.Sprintf("rule %q has no predicates and %s; give it matchFeatures", rule.Name, harm))
@@ -128,15 +129,15 @@ func (r *ruleEntry) withdrawGuess(path objpath.Path) {
 		return
 	}
 	const hint = `did you mean "matchFeatures"?`
-	place := placeOf(r.item.Locate(path))
+	place := r.item.Locate(path)
 	for i, cause := range r.result.Causes {
 		if cause.Place == place {
 			r.result.Causes[i].Hint = hint
 		}
 	}
-	for i, finding := range r.findings {
-		if finding.Rule == ruleDroppedField && finding.Place == place {
-			fact, _, _ := strings.Cut(finding.Message, "; ")
+	for i, f := range r.findings {
+		if f.Rule == ruleDroppedField && f.Place == place {
+			fact, _, _ := strings.Cut(f.Message, "; ")
 			r.findings[i].Message = fact + "; " + hint
 		}
 	}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/kubeverdict/kubeverdict/internal/controller"
 	"github.com/kubeverdict/kubeverdict/internal/controller/nodefeatures"
+	"github.com/kubeverdict/kubeverdict/internal/finding"
 	"github.com/kubeverdict/kubeverdict/internal/objpath"
 	"github.com/kubeverdict/kubeverdict/internal/server"
 )
@@ -105,7 +106,7 @@ func (j *nodeJudge) predict(in *controller.NodeInput) ([]*nodefeatures.Outcome, 
 		if e == nil {
 			e, path = j.entries[0], nil
 		}
-		e.addFinding(ruleError, Error, path, err.Error())
+		e.addFinding(ruleError, finding.Error, path, err.Error())
 	}
 	return outcomes, err == nil
 }

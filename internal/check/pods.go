@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/kubeverdict/kubeverdict/internal/diagnose"
+	"github.com/kubeverdict/kubeverdict/internal/finding"
 	"github.com/kubeverdict/kubeverdict/internal/objpath"
 	"github.com/kubeverdict/kubeverdict/internal/server"
 	"github.com/kubeverdict/kubeverdict/internal/server/trace"
@@ -110,7 +111,7 @@ func (p *podJudge) submit(submission workload.Submission, keep bool, what string
 	podSpec := objpath.Of(workload.PodSpecPath(e.target.Kind.GroupKind())...)
 	template := podSpec[:len(podSpec)-1]
 	if why := cmp.Or(p.whyUnknown(e, response), e.gapBehindPod(response)); why != "" {
-		e.addFinding(rulePodsUnknown, Warning, template, fmt.Sprintf("%s is stored, but the verdict on %s is unknown: %s", e.result.Subject(), what, why))
+		e.addFinding(rulePodsUnknown, finding.Warning, template, fmt.Sprintf("%s is stored, but the verdict on %s is unknown: %s", e.result.Subject(), what, why))
 		return response, false
 	}
 	if response.Allowed() || response.Code == http.StatusConflict { // a name of our own choosing is taken
@@ -118,14 +119,14 @@ func (p *podJudge) submit(submission workload.Submission, keep bool, what string
 	}
 
 	refusal := stable.Sorted(response.Status).Message
-	severity, message := Error, fmt.Sprintf("%s is stored, but %s would be refused: %s", e.result.Subject(), what, refusal)
+	severity, message := finding.Error, fmt.Sprintf("%s is stored, but %s would be refused: %s", e.result.Subject(), what, refusal)
 	switch {
 	case p.mendedBy != "":
-		severity, message = Warning, message+"; "+p.mendedBy+" might mend that"
+		severity, message = finding.Warning, message+"; "+p.mendedBy+" might mend that"
 	case p.mayBeCounted(e, response):
-		severity, message = Warning, message+"; its present Pods may be in that usage"
+		severity, message = finding.Warning, message+"; its present Pods may be in that usage"
 	case p.idle:
-		severity, message = Warning, message+"; it makes none until it is scaled up or resumed"
+		severity, message = finding.Warning, message+"; it makes none until it is scaled up or resumed"
 	}
 	at := diagnose.Guess(e.item.Object, refusal)
 	if !at.HasPrefix(podSpec) {
@@ -149,6 +150,6 @@ func (p *podJudge) create(submission workload.Submission, keep bool) *server.Res
 	return p.cluster.Do(request)
 }
 
-func (e *entry) addFinding(rule string, severity Severity, at objpath.Path, message string) {
-	e.findings = append(e.findings, Finding{Rule: rule, Severity: severity, Message: message, Place: placeOf(e.item.Locate(at))})
+func (e *entry) addFinding(rule string, severity finding.Severity, at objpath.Path, message string) {
+	e.findings = append(e.findings, finding.Finding{Rule: rule, Severity: severity, Message: message, Place: e.item.Locate(at)})
 }

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"slices"
 	"strings"
+
+	"github.com/kubeverdict/kubeverdict/internal/finding"
 )
 
 // The rules that a Problem can have.
@@ -49,9 +51,9 @@ var Rules = map[string]string{
 
 // Problem is one thing that needs attention: a cause of a denial, an unknown verdict, a warning or a finding.
 type Problem struct {
-	Rule     string   `json:"rule"`
-	Severity Severity `json:"severity"`
-	Place
+	Rule     string           `json:"rule"`
+	Severity finding.Severity `json:"severity"`
+	finding.Place
 	// Field and Message say what is wrong, and Hint what to do.
 	Field   string `json:"field,omitempty"`
 	Message string `json:"message"`
@@ -75,31 +77,33 @@ func (p Problem) Text() string {
 	return text
 }
 
-func (r *Report) add(e *entry, severities map[string]Severity) {
+func (r *Report) add(e *entry, severities map[string]finding.Severity) {
 	result := e.result
 	note := func(problem Problem) {
-		if problem.Severity != Off {
+		if problem.Severity != finding.Off {
 			problem.Result = len(r.Results)
 			r.Problems = append(r.Problems, problem)
 		}
 	}
-	start := Place{File: result.File, Line: result.Line}
+	start := finding.Place{File: result.File, Line: result.Line}
 	for _, cause := range result.Causes {
-		note(Problem{Rule: RuleDenied, Severity: Error, Place: cause.Place, Field: cause.Field, Message: cause.Message, Hint: cause.Hint})
+		note(Problem{Rule: RuleDenied, Severity: finding.Error, Place: cause.Place, Field: cause.Field, Message: cause.Message, Hint: cause.Hint})
 	}
 	if result.Verdict == Unknown {
-		note(Problem{Rule: RuleUnknown, Severity: Note, Place: start, Message: result.Message})
+		note(Problem{Rule: RuleUnknown, Severity: finding.Note, Place: start, Message: result.Message})
 	}
 	for _, warning := range result.Warnings {
 		if !strings.HasPrefix(warning, unknownFieldWarning) { // a finding says more
-			note(Problem{Rule: RuleServerWarning, Severity: cmp.Or(severities[RuleServerWarning], Warning), Place: start, Message: warning})
+			note(Problem{Rule: RuleServerWarning, Severity: cmp.Or(severities[RuleServerWarning], finding.Warning), Place: start, Message: warning})
 		}
 	}
-	slices.SortStableFunc(e.findings, func(a, b Finding) int { return cmp.Or(cmp.Compare(a.File, b.File), cmp.Compare(a.Line, b.Line)) })
-	for _, finding := range e.findings {
-		if finding.Severity = cmp.Or(severities[finding.Rule], finding.Severity); finding.Severity != Off {
-			r.Findings = append(r.Findings, finding)
-			note(Problem{Rule: finding.Rule, Severity: finding.Severity, Place: finding.Place, Message: finding.Message})
+	slices.SortStableFunc(e.findings, func(a, b finding.Finding) int {
+		return cmp.Or(cmp.Compare(a.File, b.File), cmp.Compare(a.Line, b.Line))
+	})
+	for _, f := range e.findings {
+		if f.Severity = cmp.Or(severities[f.Rule], f.Severity); f.Severity != finding.Off {
+			r.Findings = append(r.Findings, f)
+			note(Problem{Rule: f.Rule, Severity: f.Severity, Place: f.Place, Message: f.Message})
 		}
 	}
 	r.Results, r.Effects = append(r.Results, result), append(r.Effects, e.effects...)
@@ -119,6 +123,6 @@ func (r *Report) Suppress(why func(Problem, *Result) string) {
 }
 
 // Fails reports whether a problem that is not suppressed has the given severity or a higher one.
-func (r *Report) Fails(least Severity) bool {
+func (r *Report) Fails(least finding.Severity) bool {
 	return slices.ContainsFunc(r.Problems, func(problem Problem) bool { return problem.Severity.Compare(least) >= 0 })
 }

@@ -2,9 +2,8 @@
 package check
 
 import (
-	"slices"
-
 	"github.com/kubeverdict/kubeverdict/internal/diagnose"
+	"github.com/kubeverdict/kubeverdict/internal/finding"
 	"github.com/kubeverdict/kubeverdict/internal/input"
 	"github.com/kubeverdict/kubeverdict/internal/server"
 	"github.com/kubeverdict/kubeverdict/internal/server/trace"
@@ -15,10 +14,10 @@ type Report struct {
 	APIVersion string `json:"apiVersion"`
 	Kind       string `json:"kind"`
 	// Results has one entry for each object of the input, in file order.
-	Results  []Result        `json:"results"`
-	Effects  []Effect        `json:"effects"`
-	Findings []Finding       `json:"findings"`
-	Skipped  []input.Skipped `json:"skipped"`
+	Results  []Result          `json:"results"`
+	Effects  []Effect          `json:"effects"`
+	Findings []finding.Finding `json:"findings"`
+	Skipped  []input.Skipped   `json:"skipped"`
 	// Suppressed holds the problems that a waiver or the baseline accepts. They stay in Results and Findings.
 	Suppressed []Problem `json:"suppressed,omitempty"`
 	Summary    Summary   `json:"summary"`
@@ -66,25 +65,12 @@ type Result struct {
 	Explanation []trace.Step `json:"explanation,omitempty"`
 }
 
-// Place is a position in a file, as reports give it. Line is 0 where it is not known.
-type Place struct {
-	File   string `json:"file"`
-	Line   int    `json:"line"`
-	Column int    `json:"column"`
-	// Excerpt is the source line; empty if it could show a Secret.
-	Excerpt string `json:"-"`
-}
-
-func placeOf(position input.Position) Place {
-	return Place(position)
-}
-
 // Cause is one fault of a denied object.
 type Cause struct {
 	Field   string `json:"field"`
 	Message string `json:"message"`
 	Hint    string `json:"hint,omitempty"`
-	Place
+	finding.Place
 
 	fault diagnose.Fault
 }
@@ -103,31 +89,6 @@ type Effect struct {
 	If string `json:"if,omitempty"`
 	// Source names the kustomization or chart that causes it.
 	Source string `json:"source,omitempty"`
-}
-
-// Severity is how much a finding matters.
-type Severity string
-
-// The severities. Note is that of an unknown verdict, and Off is for configuration.
-const (
-	Error   Severity = "error"
-	Warning Severity = "warning"
-	Note    Severity = "note"
-	Off     Severity = "off"
-)
-
-// Compare is positive if s is the graver.
-func (s Severity) Compare(other Severity) int {
-	ascending := []Severity{Note, Warning, Error}
-	return slices.Index(ascending, s) - slices.Index(ascending, other)
-}
-
-// Finding is something that follows from the objects, and is no verdict on one of them.
-type Finding struct {
-	Rule     string   `json:"rule"`
-	Severity Severity `json:"severity"`
-	Message  string   `json:"message"`
-	Place
 }
 
 // Summary counts results by verdict, and skipped files.

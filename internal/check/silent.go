@@ -8,6 +8,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/kubeverdict/kubeverdict/internal/diagnose"
+	"github.com/kubeverdict/kubeverdict/internal/finding"
 	"github.com/kubeverdict/kubeverdict/internal/objpath"
 	"github.com/kubeverdict/kubeverdict/internal/server"
 )
@@ -33,7 +34,7 @@ func (a *applier) noteWarnings(e *entry, response *server.Response) {
 	}
 	if !a.ClientSide {
 		for _, fault := range diagnose.Wrapped(e.item.Object) {
-			e.addFinding(ruleIntegerOverflow, Warning, fault.Path, fault.Field+": "+fault.Message)
+			e.addFinding(ruleIntegerOverflow, finding.Warning, fault.Path, fault.Field+": "+fault.Message)
 		}
 	}
 }
@@ -49,7 +50,7 @@ func (a *applier) noteDropped(e *entry, fields []string) {
 		if i := slices.IndexFunc(known, func(fault diagnose.Fault) bool { return slices.Equal(fault.Path, path) }); i >= 0 && known[i].Hint != "" {
 			message += "; " + known[i].Hint
 		}
-		e.addFinding(ruleDroppedField, Warning, path, message)
+		e.addFinding(ruleDroppedField, finding.Warning, path, message)
 	}
 }
 
@@ -59,14 +60,14 @@ func (e *entry) noteOddities() {
 		return
 	}
 	for _, oddity := range e.item.Document.Oddities() {
-		e.findings = append(e.findings, Finding{Rule: oddity.Rule, Severity: Warning, Message: oddity.Message, Place: placeOf(oddity.Position)})
+		e.findings = append(e.findings, oddity)
 	}
 }
 
 func (a *applier) noteIdleQuestions(e *entry, response *server.Response) {
 	for _, message := range a.cluster.IdleQuestions(response) {
-		if !slices.ContainsFunc(e.findings, func(finding Finding) bool { return finding.Message == message }) {
-			e.addFinding(ruleIdleQuestion, Warning, nil, message)
+		if !slices.ContainsFunc(e.findings, func(f finding.Finding) bool { return f.Message == message }) {
+			e.addFinding(ruleIdleQuestion, finding.Warning, nil, message)
 		}
 	}
 }

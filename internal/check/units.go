@@ -6,12 +6,12 @@ import (
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/kubeverdict/kubeverdict/internal/cluster"
 	"github.com/kubeverdict/kubeverdict/internal/input"
 	"github.com/kubeverdict/kubeverdict/internal/parallel"
-	"github.com/kubeverdict/kubeverdict/internal/repo"
 	"github.com/kubeverdict/kubeverdict/internal/server"
 	"github.com/kubeverdict/kubeverdict/internal/server/trace"
-	"github.com/kubeverdict/kubeverdict/internal/state"
+	"github.com/kubeverdict/kubeverdict/internal/workspace"
 )
 
 // unit holds the objects that go to one copy of the cluster, and those of the base that go before them.
@@ -20,7 +20,7 @@ type unit struct {
 }
 
 // plan returns the units that have objects, and every entry in the order of the report.
-func (c *Checker) plan(current, base *repo.Repository, report *Report) (units []unit, all []*entry) {
+func (c *Checker) plan(current, base *workspace.Repository, report *Report) (units []unit, all []*entry) {
 	forced := forcedFolders(current)
 	for _, source := range current.Units {
 		var u unit
@@ -98,7 +98,7 @@ func (u unit) placePolicies(existing []*input.Item) {
 	for _, e := range u.all() {
 		items = append(items, e.item)
 	}
-	policies := state.FindPolicies(items...)
+	policies := cluster.FindPolicies(items...)
 	for _, e := range u.objects {
 		policies.Place(e.result.Explanation)
 	}

@@ -9,8 +9,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/kubeverdict/kubeverdict/internal/access"
+	"github.com/kubeverdict/kubeverdict/internal/cluster"
 	"github.com/kubeverdict/kubeverdict/internal/report"
-	"github.com/kubeverdict/kubeverdict/internal/state"
 )
 
 // questionFlags are those that can-i and who-can share.
@@ -32,7 +32,7 @@ func (f *questionFlags) register(cmd *cobra.Command) {
 }
 
 // cluster takes -f as state too, since nothing here is judged.
-func (f *questionFlags) cluster(cmd *cobra.Command, args []string) (*state.Cluster, error) {
+func (f *questionFlags) cluster(cmd *cobra.Command, args []string) (*cluster.Cluster, error) {
 	if len(args) == 2 {
 		f.question.Verb, f.question.Resource = args[0], args[1]
 	}
@@ -41,7 +41,7 @@ func (f *questionFlags) cluster(cmd *cobra.Command, args []string) (*state.Clust
 	if err != nil {
 		return nil, err
 	}
-	return state.New(setup.cluster, setup.state)
+	return cluster.New(setup.cluster, setup.state)
 }
 
 func writeAnswer[T any](cmd *cobra.Command, asJSON bool, answer T, notes []string, text func(io.Writer, T) error) error {

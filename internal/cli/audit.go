@@ -12,11 +12,11 @@ import (
 
 	"github.com/kubeverdict/kubeverdict/internal/audit"
 	"github.com/kubeverdict/kubeverdict/internal/audit/forgery"
-	"github.com/kubeverdict/kubeverdict/internal/check"
+	"github.com/kubeverdict/kubeverdict/internal/finding"
 	"github.com/kubeverdict/kubeverdict/internal/input"
-	"github.com/kubeverdict/kubeverdict/internal/repo"
 	"github.com/kubeverdict/kubeverdict/internal/report"
 	"github.com/kubeverdict/kubeverdict/internal/server"
+	"github.com/kubeverdict/kubeverdict/internal/workspace"
 )
 
 type auditCommand struct {
@@ -27,7 +27,7 @@ type auditCommand struct {
 	namespace      string
 	witness        string
 	fix, listRules bool
-	failOn         *choice[check.Severity]
+	failOn         *choice[finding.Severity]
 	output         *choice[func(io.Writer, *audit.Report) error]
 }
 
@@ -133,7 +133,7 @@ func (c *auditCommand) load(cmd *cobra.Command, args []string) (*audit.Audit, *o
 func (c *auditCommand) readState(cmd *cobra.Command, paths []string, setup *offlineSetup) error {
 	// A snapshot among the paths may yet name the release. Only a chart needs to know it before.
 	var chartErr error
-	options := repo.Options{
+	options := workspace.Options{
 		Stdin: cmd.InOrStdin(), Skip: setup.skipFile, Variables: setup.config.Vars, IsState: true, Progress: func(int, int) {},
 		APIVersions: func() []string {
 			var cluster *server.Server

@@ -11,11 +11,12 @@ import (
 
 	"github.com/kubeverdict/kubeverdict/internal/check"
 	"github.com/kubeverdict/kubeverdict/internal/config"
+	"github.com/kubeverdict/kubeverdict/internal/finding"
 	"github.com/kubeverdict/kubeverdict/internal/input"
-	"github.com/kubeverdict/kubeverdict/internal/render"
-	"github.com/kubeverdict/kubeverdict/internal/repo"
 	"github.com/kubeverdict/kubeverdict/internal/report"
 	"github.com/kubeverdict/kubeverdict/internal/server/trace"
+	"github.com/kubeverdict/kubeverdict/internal/workspace"
+	"github.com/kubeverdict/kubeverdict/internal/workspace/render"
 )
 
 type checkCommand struct {
@@ -30,7 +31,7 @@ type checkCommand struct {
 	explain        bool
 	baseline       string
 	updateBaseline bool
-	failOn         *choice[check.Severity]
+	failOn         *choice[finding.Severity]
 	output         *choice[func(io.Writer, *check.Report) error]
 }
 
@@ -135,7 +136,7 @@ func (c *checkCommand) check(cmd *cobra.Command, setup *offlineSetup) (*check.Re
 	if err != nil {
 		return nil, err
 	}
-	current, base, err := c.source.read(setup.paths, repo.Options{
+	current, base, err := c.source.read(setup.paths, workspace.Options{
 		Stdin: cmd.InOrStdin(), Skip: setup.skipFile, Variables: setup.config.Vars,
 		Chart: render.Chart{Namespace: options.Namespace}, APIVersions: checker.APIVersions, Progress: progress.of("builds rendered"),
 	})

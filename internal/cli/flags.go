@@ -10,12 +10,12 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/kubeverdict/kubeverdict/internal/check"
+	"github.com/kubeverdict/kubeverdict/internal/cluster"
 	"github.com/kubeverdict/kubeverdict/internal/config"
+	"github.com/kubeverdict/kubeverdict/internal/finding"
 	"github.com/kubeverdict/kubeverdict/internal/input"
 	"github.com/kubeverdict/kubeverdict/internal/server"
 	"github.com/kubeverdict/kubeverdict/internal/server/release"
-	"github.com/kubeverdict/kubeverdict/internal/state"
 )
 
 const explainUsage = "show each request's way through the server"
@@ -99,7 +99,7 @@ func (f *offlineFlags) read(cmd *cobra.Command, paths []string) (*offlineSetup, 
 
 // selectRelease fixes the Kubernetes release: the one that was asked for, or else that of a snapshot in the state.
 func (s *offlineSetup) selectRelease() error {
-	snapshot, err := state.FindSnapshot(s.state)
+	snapshot, err := cluster.FindSnapshot(s.state)
 	if err != nil {
 		return err
 	}
@@ -153,9 +153,9 @@ func (f *identityFlags) identity() (server.Identity, error) {
 	return identity, nil
 }
 
-func newFailOn(cmd *cobra.Command) *choice[check.Severity] {
-	return newChoice(cmd, "fail-on", "", "error", "the least that makes exit code 1; unknown includes warning", map[string]check.Severity{
-		"error": check.Error, "warning": check.Warning, "unknown": check.Note,
+func newFailOn(cmd *cobra.Command) *choice[finding.Severity] {
+	return newChoice(cmd, "fail-on", "", "error", "the least that makes exit code 1; unknown includes warning", map[string]finding.Severity{
+		"error": finding.Error, "warning": finding.Warning, "unknown": finding.Note,
 	})
 }
 

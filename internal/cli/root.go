@@ -11,8 +11,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/kubeverdict/kubeverdict/internal/render"
 	"github.com/kubeverdict/kubeverdict/internal/report"
+	"github.com/kubeverdict/kubeverdict/internal/workspace/render"
 )
 
 // The exit codes.

@@ -13,8 +13,8 @@ import (
 
 	"github.com/kubeverdict/kubeverdict/internal/gitref"
 	"github.com/kubeverdict/kubeverdict/internal/input"
-	"github.com/kubeverdict/kubeverdict/internal/render"
-	"github.com/kubeverdict/kubeverdict/internal/repo"
+	"github.com/kubeverdict/kubeverdict/internal/workspace"
+	"github.com/kubeverdict/kubeverdict/internal/workspace/render"
 )
 
 // sourceFlags say how to turn a repository into objects.
@@ -34,12 +34,12 @@ func (f *sourceFlags) register(cmd *cobra.Command) {
 }
 
 // read returns the repository at paths, and its base if one was asked for.
-func (f *sourceFlags) read(paths []string, options repo.Options) (current, base *repo.Repository, err error) {
+func (f *sourceFlags) read(paths []string, options workspace.Options) (current, base *workspace.Repository, err error) {
 	if err := f.complete(&options); err != nil {
 		return nil, nil, err
 	}
 	defer options.Renderer.Close()
-	if current, err = repo.Read(paths, options); err != nil || f.base == "" {
+	if current, err = workspace.Read(paths, options); err != nil || f.base == "" {
 		return current, nil, err
 	}
 
@@ -54,11 +54,11 @@ func (f *sourceFlags) read(paths []string, options repo.Options) (current, base 
 			return nil, nil, fmt.Errorf("--base %s: %w", f.base, err)
 		}
 	}
-	base, err = repo.Read(basePaths, options)
+	base, err = workspace.Read(basePaths, options)
 	return current, base, err
 }
 
-func (f *sourceFlags) complete(options *repo.Options) error {
+func (f *sourceFlags) complete(options *workspace.Options) error {
 	if f.timeout <= 0 {
 		return errors.New("--render-timeout must be above zero")
 	}

@@ -16,6 +16,7 @@ import (
 	"github.com/kubeverdict/kubeverdict/internal/check"
 	"github.com/kubeverdict/kubeverdict/internal/controller"
 	"github.com/kubeverdict/kubeverdict/internal/controller/labelsync"
+	"github.com/kubeverdict/kubeverdict/internal/finding"
 	"github.com/kubeverdict/kubeverdict/internal/input"
 	"github.com/kubeverdict/kubeverdict/internal/objpath"
 	"github.com/kubeverdict/kubeverdict/internal/server"
@@ -60,11 +61,11 @@ func (v *version) UnmarshalJSON(data []byte) error {
 }
 
 // severity takes an unquoted off, which YAML 1.1 reads as false.
-type severity check.Severity
+type severity finding.Severity
 
 func (s *severity) UnmarshalJSON(data []byte) error {
 	if *s = severity(strings.Trim(string(data), `"`)); *s == "false" {
-		*s = severity(check.Off)
+		*s = severity(finding.Off)
 	}
 	return nil
 }
@@ -119,12 +120,12 @@ func Load(path string) (*Config, error) {
 func (c *Config) validate(own *input.Own) error {
 	for _, rule := range slices.Sorted(maps.Keys(c.Rules)) {
 		at := objpath.Of("rules", rule)
-		switch severity := check.Severity(c.Rules[rule]); {
+		switch severity := finding.Severity(c.Rules[rule]); {
 		case !slices.Contains(ruleNames(), rule):
 			return own.ErrorAt(at, "%v", unknownRule(rule))
 		case rule == check.RuleDenied || rule == check.RuleUnknown:
 			return own.ErrorAt(at, "%s is a verdict, and has no severity to set; use a waiver, the baseline or --fail-on", rule)
-		case severity != check.Error && severity != check.Warning && severity != check.Off:
+		case severity != finding.Error && severity != finding.Warning && severity != finding.Off:
 			return own.ErrorAt(at, "a severity is error, warning or off")
 		}
 	}
@@ -170,10 +171,10 @@ func (c *Config) Cluster() server.Options {
 }
 
 // Severities returns those of the rules that the configuration names.
-func (c *Config) Severities() map[string]check.Severity {
-	severities := map[string]check.Severity{}
+func (c *Config) Severities() map[string]finding.Severity {
+	severities := map[string]finding.Severity{}
 	for rule, severity := range c.Rules {
-		severities[rule] = check.Severity(severity)
+		severities[rule] = finding.Severity(severity)
 	}
 	return severities
 }

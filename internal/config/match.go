@@ -81,7 +81,7 @@ func (c *Config) Waive(problem check.Problem, result *check.Result) string {
 }
 
 // WaiveFinding is Waive for an audit. A waiver's field is the key of a forgeable label.
-func (c *Config) WaiveFinding(finding audit.Finding) string {
-	object := finding.Object
-	return c.Waive(check.Problem{Rule: finding.Rule, Field: finding.Label, Place: finding.Place}, &check.Result{Kind: object.Kind.Kind, Namespace: object.Namespace, Name: object.Name})
+func (c *Config) WaiveFinding(f audit.Finding) string {
+	object := f.Object
+	return c.Waive(check.Problem{Rule: f.Rule, Field: f.Label, Place: f.Place}, &check.Result{Kind: object.Kind.Kind, Namespace: object.Namespace, Name: object.Name})
 }

@@ -12,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	strictjson "sigs.k8s.io/json"
 
+	"github.com/kubeverdict/kubeverdict/internal/finding"
 	"github.com/kubeverdict/kubeverdict/internal/input"
 	"github.com/kubeverdict/kubeverdict/internal/objpath"
 )
@@ -45,7 +46,7 @@ var Verbs = []string{"list", "watch", "deletecollection"}
 // Parse returns the grant in an item, or the first thing wrong with it, at its line.
 func Parse(item *input.Item) (*Grant, error) {
 	at := func(path objpath.Path, err error) error {
-		return &input.Fault{Position: item.Locate(path), Message: "SelectorGrant: " + err.Error()}
+		return finding.Refusal(item.Locate(path), "SelectorGrant: "+err.Error())
 	}
 	data, err := json.Marshal(item.Object.Object)
 	if err != nil {
@@ -64,7 +65,7 @@ func Parse(item *input.Item) (*Grant, error) {
 	// The second of two selectors would silently replace the first.
 	for _, oddity := range item.Document.Oddities() {
 		if oddity.Rule == "duplicate-key" {
-			return nil, &input.Fault{Position: oddity.Position, Message: oddity.Message}
+			return nil, finding.Refusal(oddity.Place, oddity.Message)
 		}
 	}
 	if path, err := g.prepare(); err != nil {

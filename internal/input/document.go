@@ -18,6 +18,8 @@ import (
 	utilyaml "k8s.io/apimachinery/pkg/util/yaml"
 	strictjson "sigs.k8s.io/json"
 	"sigs.k8s.io/yaml"
+
+	"github.com/kubeverdict/kubeverdict/internal/finding"
 )
 
 // Document is one YAML document, or one value of a JSON stream.
@@ -31,7 +33,7 @@ type Document struct {
 	offset int
 	isJSON bool
 	// broken is set for text that kubectl refuses before it parses.
-	broken *Fault
+	broken *finding.Finding
 	// odd is set when reading found a sign that the text may not mean what it says.
 	odd bool
 	// template is where the text was rendered from, if it was.
@@ -42,21 +44,6 @@ type Document struct {
 	tree                *yamlnode.Node
 	lines               [][]byte
 	holdsSecret         bool
-}
-
-// Fault is why a document cannot be read, and where.
-type Fault struct {
-	Position
-	Message string
-	// Uncertain is set when the input may be fine, and only we cannot read it.
-	Uncertain bool
-}
-
-func (e *Fault) Error() string {
-	if e.Line == 0 {
-		return e.File + ": " + e.Message
-	}
-	return fmt.Sprintf("%s:%d: %s", e.File, e.Line, e.Message)
 }
 
 // Split cuts a file into documents. Like kubectl, it honours a byte order mark,
@@ -149,7 +136,7 @@ func (s *splitter) skipBadJSON(rest []byte, err error) {
 	document := s.take(s.offset + end)
 	before := document.Text[:max(min(at, end)-1, 0)]
 	column := len([]rune(string(before[bytes.LastIndexByte(before, '\n')+1:]))) + 1
-	document.broken = &Fault{Position: document.position(bytes.Count(before, []byte("\n"))+1, column), Message: "json: " + err.Error()}
+	document.broken = finding.Refusal(document.position(bytes.Count(before, []byte("\n"))+1, column), "json: "+err.Error())
 }
 
 func (s *splitter) splitYAML() {
@@ -160,7 +147,7 @@ func (s *splitter) splitYAML() {
 			s.take(end)
 			if after = bytes.TrimSpace(after); len(after) > 0 && after[0] != '#' {
 				separator := s.take(end + len(line))
-				separator.broken = &Fault{Position: separator.position(1, 1), Message: "invalid Yaml document separator: only a comment may follow ---"}
+				separator.broken = finding.Refusal(separator.position(1, 1), "invalid Yaml document separator: only a comment may follow ---")
 			}
 			s.skip(end + len(line))
 		}
@@ -171,7 +158,7 @@ func (s *splitter) splitYAML() {
 
 // JSON returns the document as kubectl converts it, by the rules of YAML 1.1.
 // An empty document is null.
-func (d *Document) JSON() ([]byte, *Fault) {
+func (d *Document) JSON() ([]byte, *finding.Finding) {
 	switch {
 	case d.broken != nil:
 		return nil, d.broken
@@ -193,7 +180,7 @@ func (d *Document) JSON() ([]byte, *Fault) {
 }
 
 // Value returns the document decoded, with whole numbers as int64; nil if it is empty.
-func (d *Document) Value() (any, *Fault) {
+func (d *Document) Value() (any, *finding.Finding) {
 	if d.broken == nil && !d.isJSON && d.checkAliases() == nil {
 		if value, ok := directValue(d.Text); ok {
 			return value, nil
@@ -202,7 +189,7 @@ func (d *Document) Value() (any, *Fault) {
 	return d.valueThroughJSON()
 }
 
-func (d *Document) valueThroughJSON() (any, *Fault) {
+func (d *Document) valueThroughJSON() (any, *finding.Finding) {
 	data, syntax := d.JSON()
 	if syntax != nil {
 		return nil, syntax
@@ -211,10 +198,10 @@ func (d *Document) valueThroughJSON() (any, *Fault) {
 	duplicates, err := strictjson.UnmarshalStrict(data, &value, strictjson.DisallowDuplicateFields)
 	d.odd = d.odd || len(duplicates) > 0 || bytes.Contains(data, []byte(`"true":`)) || bytes.Contains(data, []byte(`"false":`))
 	if err != nil {
-		return nil, &Fault{Position: d.Start(), Message: err.Error()}
+		return nil, finding.Refusal(d.Start(), err.Error())
 	}
 	if depth(value) > maxDepth {
-		return nil, &Fault{Position: d.Start(), Message: fmt.Sprintf("the document is nested more than %d levels deep, which is the limit", maxDepth)}
+		return nil, finding.Refusal(d.Start(), fmt.Sprintf("the document is nested more than %d levels deep, which is the limit", maxDepth))
 	}
 	return value, nil
 }
@@ -222,7 +209,7 @@ func (d *Document) valueThroughJSON() (any, *Fault) {
 var errorLine = regexp.MustCompile(`\bline (\d+):`)
 
 // yamlError places a parser's error, whose line counts from the start of the document.
-func (d *Document) yamlError(err error) *Fault {
+func (d *Document) yamlError(err error) *finding.Finding {
 	message := "error converting YAML to JSON: " + err.Error()
 	position := d.Start()
 	if match := errorLine.FindStringSubmatch(message); match != nil {
@@ -236,7 +223,7 @@ func (d *Document) yamlError(err error) *Fault {
 		line := d.position(bytes.Count(before, []byte("\n"))+1, 0).Line
 		message += fmt.Sprintf("; line %d has a no-break space, which YAML does not take for a space", line)
 	}
-	return &Fault{Position: position, Message: message}
+	return finding.Refusal(position, message)
 }
 
 // complexKey finds a key that is no scalar. It is what an unquoted {{ template }} parses as.

@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 
+	"github.com/kubeverdict/kubeverdict/internal/finding"
 	"github.com/kubeverdict/kubeverdict/internal/parallel"
 )
 
@@ -81,7 +82,10 @@ func ReadManifests(files []File, stdin io.Reader) []Manifest {
 		if onPath, ok := errors.AsType[*fs.PathError](err); ok {
 			err = onPath.Err
 		}
-		fault := Fault{Position: Position{File: file.Path}, Message: err.Error(), Uncertain: !file.Named || !errors.Is(err, errTooLarge)}
+		fault := finding.Unreadable.At(finding.Place{File: file.Path}, err.Error())
+		if file.Named && errors.Is(err, errTooLarge) {
+			fault = finding.Refusal(fault.Place, fault.Message)
+		}
 		manifests[i] = Manifest{File: file, Items: []*Item{Unreadable(fault)}}
 	})
 	return manifests

@@ -15,6 +15,7 @@ import (
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 	utilyaml "k8s.io/apimachinery/pkg/util/yaml"
 
+	"github.com/kubeverdict/kubeverdict/internal/finding"
 	"github.com/kubeverdict/kubeverdict/internal/objpath"
 )
 
@@ -87,7 +88,7 @@ func FuzzLocate(f *testing.F) {
 	addSeeds(f)
 	f.Fuzz(func(t *testing.T, data []byte) {
 		lines := bytes.Count(data, []byte("\n")) + 1
-		check := func(position Position) {
+		check := func(position finding.Place) {
 			if position.Line < 1 || position.Line > lines || position.Column < 1 || strings.Contains(position.Excerpt, "\n") {
 				t.Errorf("%+v is not within %d lines", position, lines)
 			}
@@ -95,7 +96,7 @@ func FuzzLocate(f *testing.F) {
 		for _, document := range Split("f", data) {
 			value, fault := document.Value()
 			if fault != nil {
-				check(fault.Position)
+				check(fault.Place)
 			}
 			objpath.Walk(value, func(path objpath.Path, _ any) bool {
 				position, _ := document.Locate(path)

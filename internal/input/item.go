@@ -8,6 +8,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/kubeverdict/kubeverdict/internal/finding"
 	"github.com/kubeverdict/kubeverdict/internal/objpath"
 	"github.com/kubeverdict/kubeverdict/internal/parallel"
 )
@@ -16,18 +17,18 @@ import (
 type Item struct {
 	// Exactly one of Object and Fault is set.
 	Object *unstructured.Unstructured
-	Fault  *Fault
+	Fault  *finding.Finding
 
 	Document *Document
 	// Root is where the object lies within Document: not the top, for an item of a List.
 	Root objpath.Path
 	// Origin, if set, knows the files that the object was built from.
-	Origin func(objpath.Path) Position
+	Origin func(objpath.Path) finding.Place
 
 	// Gaps holds the values that only whoever deploys the object knows.
 	Gaps []Gap
 	// Assumptions says what we took on trust in reading it.
-	Assumptions []string
+	Assumptions []finding.Assumption
 }
 
 // Gap is a value that we cannot see: an unresolved placeholder, or ciphertext.
@@ -35,15 +36,17 @@ type Gap struct {
 	Path objpath.Path
 	// What names it in a sentence: "${DOMAIN}, which has no value".
 	What string
+	// Doubt is that of a verdict which rests on the value.
+	Doubt finding.Doubt
 }
 
 // Unreadable returns the item for a file or build that gave no object.
-func Unreadable(fault Fault) *Item {
-	return &Item{Document: &Document{File: fault.File}, Fault: &fault}
+func Unreadable(fault *finding.Finding) *Item {
+	return &Item{Document: &Document{File: fault.File}, Fault: fault}
 }
 
 // Locate returns the position of a field of the object, or of its nearest parent.
-func (i *Item) Locate(path objpath.Path) Position {
+func (i *Item) Locate(path objpath.Path) finding.Place {
 	if i.Origin != nil {
 		return i.Origin(path)
 	}
@@ -66,7 +69,7 @@ func (i *Item) IsFirst() bool {
 }
 
 // LostText is that of the item's document, for its first item alone.
-func (i *Item) LostText() *Fault {
+func (i *Item) LostText() *finding.Finding {
 	if !i.IsFirst() {
 		return nil
 	}
@@ -103,11 +106,11 @@ const manyDocuments = 32
 func parse(file File, documents []*Document) Manifest {
 	manifest := Manifest{File: file}
 	meant, unparsed := false, false
-	values, faults := make([]any, len(documents)), make([]*Fault, len(documents))
+	values, faults := make([]any, len(documents)), make([]*finding.Finding, len(documents))
 	read := func(i int) {
 		document := documents[i]
 		if excess := pastLimit(document.Text); excess != "" && !file.IsState {
-			faults[i] = &Fault{Position: Position{File: document.File, Line: document.Line, Column: 1}, Message: excess}
+			faults[i] = finding.Refusal(finding.Place{File: document.File, Line: document.Line, Column: 1}, excess)
 		} else {
 			values[i], faults[i] = document.Value()
 		}
@@ -169,7 +172,7 @@ func mentionsKind(document *Document) bool {
 func Flatten(document *Document, root objpath.Path, value any) []*Item {
 	item := &Item{Document: document, Root: root}
 	refuse := func(message string) []*Item {
-		item.Fault = &Fault{Position: item.Locate(nil), Message: message}
+		item.Fault = finding.Refusal(item.Locate(nil), message)
 		return []*Item{item}
 	}
 	fields, ok := value.(map[string]any)
@@ -185,7 +188,7 @@ func Flatten(document *Document, root objpath.Path, value any) []*Item {
 		missing = append(missing, "kind not set")
 	}
 	if strings.HasPrefix(object.GetKind(), encryptedPrefix) {
-		item.Fault = &Fault{Position: item.Locate(nil), Message: "the whole document is encrypted", Uncertain: true}
+		item.Fault = finding.Encrypted.At(item.Locate(nil), "the whole document is encrypted")
 		return []*Item{item}
 	}
 	if len(missing) > 0 {
@@ -214,7 +217,7 @@ func Flatten(document *Document, root objpath.Path, value any) []*Item {
 var quotedInput = regexp.MustCompile("(invalid map key|unsupported map key|unknown anchor|anchor|cannot decode|cannot unmarshal|invalid character|unsupported value)(?s:.*)")
 
 // redact drops the part of a parser's error that quotes the input, if that may be a Secret's.
-func (d *Document) redact(fault *Fault) *Fault {
+func (d *Document) redact(fault *finding.Finding) *finding.Finding {
 	if quotedInput.MatchString(fault.Message) && d.HoldsSecret() {
 		fault.Message = quotedInput.ReplaceAllString(fault.Message, "$1 "+Redacted)
 	}

@@ -6,6 +6,8 @@ import (
 	"regexp"
 
 	yamlnode "go.yaml.in/yaml/v3"
+
+	"github.com/kubeverdict/kubeverdict/internal/finding"
 )
 
 // The limits on input. The API server takes no body over 3 MiB, and the deepest
@@ -33,12 +35,12 @@ var anchor = regexp.MustCompile(`^&[0-9A-Za-z_-]`)
 
 // checkAliases refuses a document that its aliases would blow up. The YAML
 // library bounds their number, but not the bytes that they stand for.
-func (d *Document) checkAliases() *Fault {
+func (d *Document) checkAliases() *finding.Finding {
 	if !mayHaveAnchor(d.Text) {
 		return nil
 	}
 	if root := d.root(); root != nil && expandedSize(root, map[*yamlnode.Node]int{}) > max(maxDocumentBytes, 4*len(d.Text)) {
-		return &Fault{Position: d.Start(), Message: fmt.Sprintf("aliases expand the document past %d MiB, which is the limit", maxDocumentBytes>>20)}
+		return finding.Refusal(d.Start(), fmt.Sprintf("aliases expand the document past %d MiB, which is the limit", maxDocumentBytes>>20))
 	}
 	return nil
 }

@@ -8,6 +8,7 @@ import (
 
 	strictjson "sigs.k8s.io/json"
 
+	"github.com/kubeverdict/kubeverdict/internal/finding"
 	"github.com/kubeverdict/kubeverdict/internal/objpath"
 )
 
@@ -29,7 +30,7 @@ type Own struct {
 // ErrorAt returns an error at the line of a field.
 func (o *Own) ErrorAt(path objpath.Path, format string, args ...any) error {
 	position, _ := o.Locate(path)
-	return &Fault{Position: position, Message: fmt.Sprintf(format, args...)}
+	return finding.Refusal(position, fmt.Sprintf(format, args...))
 }
 
 // ReadOwn decodes a file that holds one document of the given kind.
@@ -45,7 +46,7 @@ func ReadOwn(path, kind string, into any) (*Own, error) {
 		case fault != nil:
 			return nil, fault
 		case value != nil && own != nil:
-			return nil, &Fault{Position: document.Start(), Message: "a " + kind + " is one document"}
+			return nil, finding.Refusal(document.Start(), "a "+kind+" is one document")
 		case value != nil:
 			own = &Own{document, value}
 		}
@@ -64,8 +65,8 @@ func (o *Own) Decode(kind string, into any) error {
 		}
 	}
 	for _, oddity := range o.Oddities() {
-		if oddity.Rule != "boolean-key" {
-			return &Fault{Position: oddity.Position, Message: oddity.Message}
+		if oddity.Rule != BooleanKey.Name {
+			return finding.Refusal(oddity.Place, oddity.Message)
 		}
 	}
 	data, fault := o.JSON()

@@ -11,6 +11,7 @@ import (
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 	"sigs.k8s.io/yaml"
 
+	"github.com/kubeverdict/kubeverdict/internal/finding"
 	"github.com/kubeverdict/kubeverdict/internal/objpath"
 )
 
@@ -89,7 +90,7 @@ func (s substitution) text(path objpath.Path, text string) string {
 		if s.item.Object.GetKind() != "Secret" || path[0].Key == "metadata" && path[min(1, len(path)-1)].Key != "annotations" {
 			what = s.firstUnresolved(text)
 		}
-		s.item.Gaps = append(s.item.Gaps, Gap{Path: path, What: what + ", which has no value (give it with --var)"})
+		s.item.Gaps = append(s.item.Gaps, Gap{Path: path, What: what + ", which has no value (give it with --var)", Doubt: finding.Placeholder})
 		return text
 	}
 	return result

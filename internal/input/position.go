@@ -8,19 +8,12 @@ import (
 	yamlnode "go.yaml.in/yaml/v3"
 	"sigs.k8s.io/yaml"
 
+	"github.com/kubeverdict/kubeverdict/internal/finding"
 	"github.com/kubeverdict/kubeverdict/internal/objpath"
 )
 
-// Position is a place in a file. Line and Column count from 1, in characters; 0 means unknown.
-type Position struct {
-	File         string
-	Line, Column int
-	// Excerpt is the source line, less whatever a Secret holds.
-	Excerpt string
-}
-
 // Start is the position of the document's first content.
-func (d *Document) Start() Position {
+func (d *Document) Start() finding.Place {
 	return d.position(d.firstLine(), 0)
 }
 
@@ -37,7 +30,7 @@ func (d *Document) firstLine() int {
 
 // Locate returns the position of the value at path: for a map entry, of its key.
 // If there is no such value it is that of the nearest parent, and exact is false.
-func (d *Document) Locate(path objpath.Path) (position Position, exact bool) {
+func (d *Document) Locate(path objpath.Path) (position finding.Place, exact bool) {
 	at, node, found := d.follow(path)
 	if at == nil {
 		return d.Start(), len(path) == 0
@@ -162,7 +155,7 @@ func asBoolean(node *yamlnode.Node) string {
 
 // position turns a place within the document into one within the file.
 // Column 0 stands for the first character that is not a space.
-func (d *Document) position(line, column int) Position {
+func (d *Document) position(line, column int) finding.Place {
 	d.scan()
 	text, found := "", min(line, len(d.lines))
 	if found > 0 {
@@ -174,7 +167,7 @@ func (d *Document) position(line, column int) Position {
 	if found <= 1 && d.Column > 1 {
 		text, column = strings.Repeat(" ", d.Column-1)+text, column+d.Column-1
 	}
-	position := Position{File: d.File, Line: d.Line + max(found, 1) - 1, Column: column, Excerpt: text}
+	position := finding.Place{File: d.File, Line: d.Line + max(found, 1) - 1, Column: column, Excerpt: text}
 	if d.template != nil {
 		position = d.template.locate(position)
 	}

@@ -4,6 +4,7 @@ import (
 	"encoding/base64"
 	"strings"
 
+	"github.com/kubeverdict/kubeverdict/internal/finding"
 	"github.com/kubeverdict/kubeverdict/internal/objpath"
 )
 
@@ -20,11 +21,11 @@ func (i *Item) SetAsideCiphertext() {
 		return
 	}
 	delete(fields, "sops")
-	i.Assumptions = append(i.Assumptions, "SOPS-encrypted values are valid")
+	i.Assumptions = append(i.Assumptions, finding.Assume("SOPS-encrypted values are valid"))
 	objpath.Walk(fields, func(path objpath.Path, value any) bool {
 		if text, ok := value.(string); ok && strings.HasPrefix(text, encryptedPrefix) {
 			path.Set(fields, i.standIn(path, text))
-			i.Gaps = append(i.Gaps, Gap{Path: path, What: path.String() + ", which is encrypted"})
+			i.Gaps = append(i.Gaps, Gap{Path: path, What: path.String() + ", which is encrypted", Doubt: finding.Encrypted})
 		}
 		return true
 	})

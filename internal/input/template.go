@@ -5,6 +5,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/kubeverdict/kubeverdict/internal/finding"
 )
 
 // Template leads from a line of rendered text back to the line that made it.
@@ -64,7 +66,7 @@ func indentOf(line string) int {
 
 // locate returns the template's line for a rendered one or, for one that an
 // include or a value made, for its nearest parent. The line is 0 if there is none.
-func (t *Template) locate(position Position) Position {
+func (t *Template) locate(position finding.Place) finding.Place {
 	at := position.Line - t.firstLine
 	for i, depth := at, -1; i >= 0 && i < len(t.rendered); i-- {
 		line := t.rendered[i]
@@ -76,10 +78,10 @@ func (t *Template) locate(position Position) Position {
 			if i != at {
 				position.Column = depth + 1
 			}
-			return Position{File: t.file, Line: source + 1, Column: position.Column, Excerpt: t.source[source]}
+			return finding.Place{File: t.file, Line: source + 1, Column: position.Column, Excerpt: t.source[source]}
 		}
 	}
-	return Position{File: t.file}
+	return finding.Place{File: t.file}
 }
 
 func (t *Template) sourceOf(rendered int) (line int, ok bool) {

@@ -10,10 +10,10 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/kubeverdict/kubeverdict/internal/cluster"
 	"github.com/kubeverdict/kubeverdict/internal/controller"
 	"github.com/kubeverdict/kubeverdict/internal/input"
 	"github.com/kubeverdict/kubeverdict/internal/server"
-	"github.com/kubeverdict/kubeverdict/internal/state"
 )
 
 // Report is the answer. Its JSON form is part of the interface.
@@ -73,11 +73,11 @@ type Options struct {
 
 // Predict takes the items as state that exists.
 func Predict(items []*input.Item, options Options) (*Report, error) {
-	cluster, err := state.New(options.Cluster, items)
+	loaded, err := cluster.New(options.Cluster, items)
 	if err != nil {
 		return nil, err
 	}
-	p := &predictor{Options: options, cluster: cluster.Server, items: items}
+	p := &predictor{Options: options, cluster: loaded.Server, items: items}
 	nodes, err := p.nodes()
 	if err != nil {
 		return nil, p.locate(err)

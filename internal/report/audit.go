@@ -10,6 +10,7 @@ import (
 	"github.com/kubeverdict/kubeverdict/internal/audit"
 	"github.com/kubeverdict/kubeverdict/internal/audit/forgery"
 	"github.com/kubeverdict/kubeverdict/internal/check"
+	"github.com/kubeverdict/kubeverdict/internal/finding"
 )
 
 func listAudit(findings []audit.Finding) []listed {
@@ -29,9 +30,9 @@ func listAudit(findings []audit.Finding) []listed {
 // WriteAudit writes each finding, and then the totals.
 func (t Text) WriteAudit(w io.Writer, report *audit.Report) error {
 	out := textWriter{bufio.NewWriter(w), t.Colour}
-	for _, finding := range listAudit(report.Findings) {
-		out.header(finding.Problem, finding.about)
-		out.detail(finding.Problem)
+	for _, f := range listAudit(report.Findings) {
+		out.header(f.Problem, f.about)
+		out.detail(f.Problem)
 		out.WriteString("\n")
 	}
 	out.WriteString(oneLine(auditSummary(report)) + "\n")
@@ -39,12 +40,12 @@ func (t Text) WriteAudit(w io.Writer, report *audit.Report) error {
 }
 
 func auditSummary(report *audit.Report) string {
-	counts := map[check.Severity]int{}
-	for _, finding := range report.Findings {
-		counts[finding.Severity]++
+	counts := map[finding.Severity]int{}
+	for _, f := range report.Findings {
+		counts[f.Severity]++
 	}
 	text := fmt.Sprintf("%s audited: %s, %s, %s", count(report.Objects, "object"),
-		count(counts[check.Error], "error"), count(counts[check.Warning], "warning"), count(counts[check.Note], "note"))
+		count(counts[finding.Error], "error"), count(counts[finding.Warning], "warning"), count(counts[finding.Note], "note"))
 	if len(report.Suppressed) > 0 {
 		text += ", " + count(len(report.Suppressed), "finding") + " suppressed"
 	}

@@ -8,10 +8,11 @@ import (
 	"strings"
 
 	"github.com/kubeverdict/kubeverdict/internal/check"
+	"github.com/kubeverdict/kubeverdict/internal/finding"
 )
 
 var (
-	githubCommands = map[check.Severity]string{check.Error: "error", check.Warning: "warning", check.Note: "notice"}
+	githubCommands = map[finding.Severity]string{finding.Error: "error", finding.Warning: "warning", finding.Note: "notice"}
 
 	escapeData     = strings.NewReplacer("%", "%25", "\r", "%0D", "\n", "%0A")
 	escapeProperty = strings.NewReplacer("%", "%25", "\r", "%0D", "\n", "%0A", ":", "%3A", ",", "%2C")

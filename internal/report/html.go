@@ -7,7 +7,7 @@ import (
 	"slices"
 
 	"github.com/kubeverdict/kubeverdict/internal/audit"
-	"github.com/kubeverdict/kubeverdict/internal/check"
+	"github.com/kubeverdict/kubeverdict/internal/finding"
 )
 
 //go:embed audit.html
@@ -16,7 +16,7 @@ var auditPage string
 // htmlLabel is one picture: identities and their routes, the label, and what trusts it.
 type htmlLabel struct {
 	Key, On   string
-	Severity  check.Severity
+	Severity  finding.Severity
 	Routes    []audit.Finding
 	TrustedBy []string
 }
@@ -31,15 +31,15 @@ func AuditHTML(w io.Writer, report *audit.Report) error {
 		Labels   []*htmlLabel
 		Findings []audit.Finding
 	}{Summary: auditSummary(report), Findings: report.Findings}
-	for _, finding := range report.Findings {
-		if finding.Label == "" {
+	for _, f := range report.Findings {
+		if f.Label == "" {
 			continue
 		}
-		i := slices.IndexFunc(page.Labels, func(label *htmlLabel) bool { return label.Key == finding.Label && label.On == finding.On })
+		i := slices.IndexFunc(page.Labels, func(label *htmlLabel) bool { return label.Key == f.Label && label.On == f.On })
 		if i < 0 {
-			i, page.Labels = len(page.Labels), append(page.Labels, &htmlLabel{Key: finding.Label, On: finding.On, Severity: finding.Severity, TrustedBy: finding.TrustedBy})
+			i, page.Labels = len(page.Labels), append(page.Labels, &htmlLabel{Key: f.Label, On: f.On, Severity: f.Severity, TrustedBy: f.TrustedBy})
 		}
-		page.Labels[i].Routes = append(page.Labels[i].Routes, finding)
+		page.Labels[i].Routes = append(page.Labels[i].Routes, f)
 	}
 	parsed, err := template.New("page").Funcs(template.FuncMap{
 		"location": location,

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/kubeverdict/kubeverdict/internal/check"
+	"github.com/kubeverdict/kubeverdict/internal/finding"
 )
 
 type junitSuites struct {
@@ -78,11 +79,11 @@ func JUnit(w io.Writer, report *check.Report) error {
 		for _, problem := range problems[i] {
 			line := location(problem.Place) + ": " + problem.Text()
 			switch problem.Severity {
-			case check.Error:
+			case finding.Error:
 				if failures = append(failures, line); test.Failure == nil {
 					test.Failure = &junitMessage{Message: problem.Text()}
 				}
-			case check.Note:
+			case finding.Note:
 				test.Skipped = &junitMessage{Message: problem.Message}
 			default:
 				warnings = append(warnings, line)

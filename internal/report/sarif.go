@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/kubeverdict/kubeverdict/internal/check"
+	"github.com/kubeverdict/kubeverdict/internal/finding"
 )
 
 // The part of SARIF 2.1.0 that we write.
@@ -38,7 +39,7 @@ type (
 	}
 	sarifResult struct {
 		RuleID       string             `json:"ruleId"`
-		Level        check.Severity     `json:"level"`
+		Level        finding.Severity   `json:"level"`
 		Message      sarifText          `json:"message"`
 		Locations    []sarifLocation    `json:"locations"`
 		Suppressions []sarifSuppression `json:"suppressions,omitempty"`

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/kubeverdict/kubeverdict/internal/check"
+	"github.com/kubeverdict/kubeverdict/internal/finding"
 	"github.com/kubeverdict/kubeverdict/internal/input"
 )
 
@@ -26,7 +27,7 @@ type listed struct {
 // distinct gives one entry for a fault that several builds share, such as a base's.
 func distinct(report *check.Report, problems []check.Problem) []listed {
 	type sameFault struct {
-		check.Place
+		finding.Place
 		rule, kind, text string
 	}
 	var firsts []check.Problem
@@ -91,7 +92,7 @@ func summary(report *check.Report) string {
 		}
 		webhooks = append(webhooks, result.NotEvaluated...)
 	}
-	others := map[check.Severity]int{}
+	others := map[finding.Severity]int{}
 	for _, problem := range report.Problems {
 		if lacksDefinition(problem, report) {
 			noCRD = append(noCRD, report.Results[problem.Result].Kind)
@@ -109,8 +110,8 @@ func summary(report *check.Report) string {
 	}
 	add(totals.Unknown, fmt.Sprintf(", %d unknown", totals.Unknown))
 	add(len(noCRD), " (no CRD for "+some(noCRD)+")")
-	add(others[check.Error], ", "+count(others[check.Error], "error"))
-	add(others[check.Warning], ", "+count(others[check.Warning], "warning"))
+	add(others[finding.Error], ", "+count(others[finding.Error], "error"))
+	add(others[finding.Warning], ", "+count(others[finding.Warning], "warning"))
 	add(len(report.Suppressed), ", "+count(len(report.Suppressed), "problem")+" suppressed")
 	add(totals.Skipped, ", "+count(totals.Skipped, "file")+" skipped")
 	add(len(assumed), "; assumed: "+some(assumed))

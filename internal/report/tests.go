@@ -39,8 +39,8 @@ func (t TestText) Write(w io.Writer, report *scenario.Report) error {
 		}
 		fmt.Fprintf(out, "%s %s (%s)\n", status, oneLine(test.File), count(len(test.Steps), "step"))
 	}
-	for _, finding := range report.Findings {
-		fmt.Fprintf(out, "%s:%d: %s: %s\n    %s\n", oneLine(finding.File), finding.Line, finding.Severity, finding.Rule, oneLine(finding.Message))
+	for _, f := range report.Findings {
+		fmt.Fprintf(out, "%s:%d: %s: %s\n    %s\n", oneLine(f.File), f.Line, f.Severity, f.Rule, oneLine(f.Message))
 	}
 	t.coverage(out, report.Coverage)
 	fmt.Fprintf(out, "\n%d passed, %d failed\n", report.Summary.Passed, report.Summary.Failed)

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/kubeverdict/kubeverdict/internal/check"
+	"github.com/kubeverdict/kubeverdict/internal/finding"
 )
 
 // Text writes a report as a compiler would: the place, the source line, the server's words, what to do.
@@ -19,7 +20,7 @@ func (t Text) Write(w io.Writer, report *check.Report) error {
 	out := textWriter{bufio.NewWriter(w), t.Colour}
 	for _, result := range report.Results {
 		if len(result.Explanation) > 0 {
-			fmt.Fprintf(out, "%s: %s: %s\n", oneLine(location(check.Place{File: result.File, Line: result.Line})), result.Verdict, oneLine(result.Subject()))
+			fmt.Fprintf(out, "%s: %s: %s\n", oneLine(location(finding.Place{File: result.File, Line: result.Line})), result.Verdict, oneLine(result.Subject()))
 			writeSteps(out, result.Explanation)
 			out.WriteString("\n")
 		}
@@ -55,9 +56,9 @@ type textWriter struct {
 	colour bool
 }
 
-var colours = map[check.Severity]string{check.Error: "31", check.Warning: "33", check.Note: "36"}
+var colours = map[finding.Severity]string{finding.Error: "31", finding.Warning: "33", finding.Note: "36"}
 
-func (w textWriter) paint(severity check.Severity, text string) string {
+func (w textWriter) paint(severity finding.Severity, text string) string {
 	if !w.colour {
 		return text
 	}
@@ -68,7 +69,7 @@ func (w textWriter) header(problem check.Problem, about string) {
 	fmt.Fprintf(w, "%s: %s: %s\n", oneLine(location(problem.Place)), w.paint(problem.Severity, label(problem)), oneLine(about))
 }
 
-func location(place check.Place) string {
+func location(place finding.Place) string {
 	switch {
 	case place.Line == 0:
 		return place.File

@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 
+	"github.com/kubeverdict/kubeverdict/internal/finding"
 	"github.com/kubeverdict/kubeverdict/internal/input"
 	"github.com/kubeverdict/kubeverdict/internal/objpath"
 	"github.com/kubeverdict/kubeverdict/internal/server"
@@ -70,7 +71,7 @@ func (r *twinRun) setUp(items []*input.Item) ([]*input.Item, error) {
 	stored := make([]*input.Item, len(items))
 	var refusal error
 	if i := slices.IndexFunc(items, (*input.Item).DescribesCluster); i >= 0 {
-		return nil, &input.Fault{Position: items[i].Locate(nil), Message: "a " + items[i].Object.GetKind() + " is no object, and cannot be put on a real cluster"}
+		return nil, finding.Refusal(items[i].Locate(nil), "a "+items[i].Object.GetKind()+" is no object, and cannot be put on a real cluster")
 	}
 	if !r.eventually(func() bool {
 		refusal = nil
@@ -101,7 +102,7 @@ func (r *twinRun) create(item *input.Item) (*input.Item, error) {
 		response = r.Do(request)
 	}
 	if !response.Allowed() {
-		return nil, &input.Fault{Position: item.Locate(nil), Message: "the real cluster refuses it: " + response.Status.Message}
+		return nil, finding.Refusal(item.Locate(nil), "the real cluster refuses it: "+response.Status.Message)
 	}
 	if status := object.Object["status"]; status != nil && object.GetKind() != "CustomResourceDefinition" {
 		patch, _ := json.Marshal(map[string]any{"status": status})

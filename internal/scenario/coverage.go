@@ -6,8 +6,8 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/kubeverdict/kubeverdict/internal/cluster"
 	"github.com/kubeverdict/kubeverdict/internal/server/trace"
-	"github.com/kubeverdict/kubeverdict/internal/state"
 )
 
 // Coverage says how far the steps exercised the admission policies.
@@ -87,7 +87,7 @@ func measureCoverage(tests []TestResult) Coverage {
 	return c
 }
 
-func newPolicyCoverage(policy *trace.Policy, written state.Policies) *PolicyCoverage {
+func newPolicyCoverage(policy *trace.Policy, written cluster.Policies) *PolicyCoverage {
 	start := written.Locate(policy, nil)
 	c := &PolicyCoverage{Kind: policy.Kind, Name: policy.Name, File: start.File, Line: start.Line, Conditions: []ConditionCoverage{}}
 	for _, condition := range policy.Conditions {

@@ -6,13 +6,14 @@ import (
 	"regexp"
 	"slices"
 
+	"github.com/kubeverdict/kubeverdict/internal/cluster"
 	"github.com/kubeverdict/kubeverdict/internal/controller"
+	"github.com/kubeverdict/kubeverdict/internal/finding"
 	"github.com/kubeverdict/kubeverdict/internal/input"
 	"github.com/kubeverdict/kubeverdict/internal/parallel"
 	"github.com/kubeverdict/kubeverdict/internal/server"
 	"github.com/kubeverdict/kubeverdict/internal/server/trace"
 	"github.com/kubeverdict/kubeverdict/internal/stable"
-	"github.com/kubeverdict/kubeverdict/internal/state"
 )
 
 // Report is the outcome of a run.
@@ -20,18 +21,9 @@ type Report struct {
 	input.Header `json:",inline"`
 	Tests        []TestResult `json:"tests"`
 	// Findings holds what the steps showed about the policies. They fail nothing.
-	Findings []Finding `json:"findings"`
-	Coverage Coverage  `json:"coverage"`
-	Summary  Summary   `json:"summary"`
-}
-
-// Finding is as in a check's report.
-type Finding struct {
-	Rule     string `json:"rule"`
-	Severity string `json:"severity"`
-	Message  string `json:"message"`
-	File     string `json:"file"`
-	Line     int    `json:"line"`
+	Findings []finding.Finding `json:"findings"`
+	Coverage Coverage          `json:"coverage"`
+	Summary  Summary           `json:"summary"`
 }
 
 // Summary counts steps.
@@ -47,10 +39,10 @@ type TestResult struct {
 	Steps       []StepResult `json:"steps"`
 
 	test     *Test
-	findings []Finding
+	findings []finding.Finding
 	// stored holds the policies that its cluster ended with, and written says where those and any others are.
 	stored  []*trace.Policy
-	written state.Policies
+	written cluster.Policies
 }
 
 // StepResult is the outcome of one step.
@@ -84,7 +76,7 @@ type Options struct {
 // Run gives each test a fresh cluster. Tests run in parallel, unless they share a real cluster.
 func Run(tests []*Test, options Options) (*Report, error) {
 	tests = slices.DeleteFunc(slices.Clone(tests), func(test *Test) bool { return options.lastPicked(test) < 0 })
-	report := &Report{Header: input.Header{APIVersion: input.OwnVersion, Kind: "TestReport"}, Tests: make([]TestResult, len(tests)), Findings: []Finding{}}
+	report := &Report{Header: input.Header{APIVersion: input.OwnVersion, Kind: "TestReport"}, Tests: make([]TestResult, len(tests)), Findings: []finding.Finding{}}
 	errs := make([]error, len(tests))
 	run := func(i int) { report.Tests[i], errs[i] = tests[i].run(options) }
 	if options.Against == nil {
@@ -133,7 +125,7 @@ func (t *Test) run(options Options) (result TestResult, err error) {
 	for _, item := range options.State {
 		texts = append(texts, item.Document.Text)
 	}
-	result.written = state.FindPolicies(sources...)
+	result.written = cluster.FindPolicies(sources...)
 	newMasker := func() *stable.Masker { return stable.NewMasker(slices.Values(texts)) }
 
 	var twin *twinRun
@@ -147,7 +139,7 @@ func (t *Test) run(options Options) (result TestResult, err error) {
 			return result, err
 		}
 	}
-	cluster, err := state.New(options.Cluster, items)
+	cluster, err := cluster.New(options.Cluster, items)
 	if err != nil {
 		return result, err
 	}
@@ -172,8 +164,8 @@ func (t *Test) run(options Options) (result TestResult, err error) {
 			result.written.Place(outcome.Explanation)
 			result.Steps = append(result.Steps, outcome)
 			for _, message := range cluster.IdleQuestions(outcome.response) {
-				if !slices.ContainsFunc(result.findings, func(finding Finding) bool { return finding.Message == message }) {
-					result.findings = append(result.findings, Finding{"authorizer-unknown-resource", "warning", message, t.File, step.Line})
+				if !slices.ContainsFunc(result.findings, func(f finding.Finding) bool { return f.Message == message }) {
+					result.findings = append(result.findings, finding.Finding{Rule: "authorizer-unknown-resource", Severity: finding.Warning, Message: message, Place: finding.Place{File: t.File, Line: step.Line}})
 				}
 			}
 		}

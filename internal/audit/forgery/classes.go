@@ -10,10 +10,10 @@ import (
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 
+	"github.com/kubeverdict/kubeverdict/internal/cluster"
 	"github.com/kubeverdict/kubeverdict/internal/objpath"
 	"github.com/kubeverdict/kubeverdict/internal/server"
 	"github.com/kubeverdict/kubeverdict/internal/server/authz"
-	"github.com/kubeverdict/kubeverdict/internal/state"
 )
 
 // classes tells which names and objects admission cannot tell apart, so that one of each is enough to try.
@@ -30,10 +30,10 @@ type classes struct {
 
 var celString = regexp.MustCompile(`'([^'\n]*)'|"([^"\n]*)"`)
 
-func newClasses(cluster Cluster, bindings []*authz.Binding) *classes {
+func newClasses(audited Cluster, bindings []*authz.Binding) *classes {
 	c := &classes{known: map[string]string{}, roles: map[[2]string][]string{}}
-	stored := state.Admission(cluster.Server)
-	for _, object := range cluster.Given {
+	stored := cluster.Admission(audited.Server)
+	for _, object := range audited.Given {
 		if object.GroupVersionKind().Group == admissionv1.GroupName || isParams(stored, object) {
 			c.read(object)
 		}
@@ -61,8 +61,8 @@ func newClasses(cluster Cluster, bindings []*authz.Binding) *classes {
 	return c
 }
 
-func isParams(stored state.Stored, object server.Object) bool {
-	return slices.ContainsFunc(stored.Bindings, func(b *state.Binding) bool { return b.Takes(object) })
+func isParams(stored cluster.Stored, object server.Object) bool {
+	return slices.ContainsFunc(stored.Bindings, func(b *cluster.Binding) bool { return b.Takes(object) })
 }
 
 func (c *classes) read(object server.Object) {

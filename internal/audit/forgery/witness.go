@@ -11,13 +11,13 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/kubeverdict/kubeverdict/internal/cluster"
 	"github.com/kubeverdict/kubeverdict/internal/controller"
 	"github.com/kubeverdict/kubeverdict/internal/controller/labelsync"
 	"github.com/kubeverdict/kubeverdict/internal/controller/nodefeatures"
 	"github.com/kubeverdict/kubeverdict/internal/input"
 	"github.com/kubeverdict/kubeverdict/internal/server"
 	"github.com/kubeverdict/kubeverdict/internal/server/authz"
-	"github.com/kubeverdict/kubeverdict/internal/state"
 )
 
 // Witness is a test file that needs no other.
@@ -109,7 +109,7 @@ func forWitness(object server.Object, keepOwners bool) server.Object {
 }
 
 func (s *Search) needs(p *proof) func(server.Object) bool {
-	rbac, stored := s.rbacBehind(p), state.Admission(s.cluster.Server)
+	rbac, stored := s.rbacBehind(p), cluster.Admission(s.cluster.Server)
 	kinds, namespaces := sets.New(p.request.Kind.GroupKind()), sets.New(p.request.Namespace)
 	for target := range rbac {
 		namespaces.Insert(target.Namespace)

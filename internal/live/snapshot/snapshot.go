@@ -19,9 +19,9 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/pager"
 
+	"github.com/kubeverdict/kubeverdict/internal/cluster"
 	"github.com/kubeverdict/kubeverdict/internal/input"
 	"github.com/kubeverdict/kubeverdict/internal/server"
-	"github.com/kubeverdict/kubeverdict/internal/state"
 )
 
 // Options says what to export.
@@ -33,7 +33,7 @@ type Options struct {
 
 // Snapshot is a cluster's objects, sorted by kind, namespace and name.
 type Snapshot struct {
-	Header  state.Snapshot
+	Header  cluster.Snapshot
 	Objects []server.Object
 }
 
@@ -48,7 +48,7 @@ func Take(ctx context.Context, config *rest.Config, options Options) (*Snapshot,
 	config = rest.CopyConfig(config)
 	config.QPS, config.Timeout, config.WarningHandler = -1, requestTimeout, rest.NoWarnings{} // one request is in flight at a time
 	e := &exporter{}
-	e.Header = state.Snapshot{Header: input.Header{APIVersion: input.OwnVersion, Kind: input.SnapshotKind}, Complete: []string{}, Incomplete: map[string]string{}}
+	e.Header = cluster.Snapshot{Header: input.Header{APIVersion: input.OwnVersion, Kind: input.SnapshotKind}, Complete: []string{}, Incomplete: map[string]string{}}
 	var err error
 	if e.discovery, err = discovery.NewDiscoveryClientForConfig(config); err != nil {
 		return nil, err

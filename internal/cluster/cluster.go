@@ -1,5 +1,5 @@
-// Package state builds a cluster from the objects of files.
-package state
+// Package cluster builds a cluster from the objects of files.
+package cluster
 
 import (
 	"errors"
@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/kubeverdict/kubeverdict/internal/controller"
+	"github.com/kubeverdict/kubeverdict/internal/finding"
 	"github.com/kubeverdict/kubeverdict/internal/grant"
 	"github.com/kubeverdict/kubeverdict/internal/input"
 	"github.com/kubeverdict/kubeverdict/internal/objpath"
@@ -100,11 +101,11 @@ func FindPolicies(items ...*input.Item) Policies {
 }
 
 // Locate returns the position of a policy's field; the zero Position for a policy that was not read from a file.
-func (p Policies) Locate(policy *trace.Policy, field objpath.Path) input.Position {
+func (p Policies) Locate(policy *trace.Policy, field objpath.Path) finding.Place {
 	if item := p[[2]string{policy.Kind, policy.Name}]; item != nil {
 		return item.Locate(field)
 	}
-	return input.Position{}
+	return finding.Place{}
 }
 
 // Place fills in the file and line of each step that is about a policy.

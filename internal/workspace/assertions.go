@@ -1,4 +1,4 @@
-package repo
+package workspace
 
 import (
 	"path/filepath"

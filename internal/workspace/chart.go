@@ -1,4 +1,4 @@
-package repo
+package workspace
 
 import (
 	"fmt"
@@ -9,8 +9,8 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/kubeverdict/kubeverdict/internal/input"
-	"github.com/kubeverdict/kubeverdict/internal/render"
 	"github.com/kubeverdict/kubeverdict/internal/server/release"
+	"github.com/kubeverdict/kubeverdict/internal/workspace/render"
 )
 
 // chartFolders are those of a chart whose files mean something only to the chart.

@@ -1,4 +1,5 @@
-package check
+// Package redact takes out of the output what must not be printed: Secrets' values, and values that differ between runs.
+package redact
 
 import (
 	"cmp"
@@ -12,14 +13,15 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/kubeverdict/kubeverdict/internal/finding"
 	"github.com/kubeverdict/kubeverdict/internal/input"
 	"github.com/kubeverdict/kubeverdict/internal/objpath"
 	"github.com/kubeverdict/kubeverdict/internal/server"
 	"github.com/kubeverdict/kubeverdict/internal/stable"
 )
 
-// censor takes out of messages what must not be printed: Secrets' values, and values that differ between runs.
-type censor struct {
+// Censor knows the Secrets of one run.
+type Censor struct {
 	masker *stable.Masker
 	// secrets holds every version of each Secret by name, since a policy can quote the old one.
 	secrets map[string][]server.Object
@@ -27,23 +29,19 @@ type censor struct {
 	shared []string
 }
 
-func newCensor(entries []*entry, others []*input.Item) *censor {
-	items := slices.Clone(others)
-	for _, e := range entries {
-		items = append(items, e.item)
-	}
-	c := &censor{secrets: map[string][]server.Object{}, masker: stable.NewMasker(func(yield func([]byte) bool) {
+// New takes every item of a run. If secretsAreParams, a policy could quote any Secret about any object.
+func New(items []*input.Item, secretsAreParams bool) *Censor {
+	c := &Censor{secrets: map[string][]server.Object{}, masker: stable.NewMasker(func(yield func([]byte) bool) {
 		for i, item := range items {
 			if (i == 0 || item.Document != items[i-1].Document) && !yield(item.Document.Text) {
 				return
 			}
 		}
 	})}
-	params := findParams(items)
 	for _, item := range items {
-		if object := item.Object; object != nil && object.GetKind() == secretKind.Kind {
+		if object := item.Object; object != nil && object.GetKind() == "Secret" {
 			c.secrets[object.GetName()] = append(c.secrets[object.GetName()], object)
-			if params.haveKind(secretKind) {
+			if secretsAreParams {
 				c.shared = append(c.shared, secretValues(object)...)
 			}
 		}
@@ -54,18 +52,19 @@ func newCensor(entries []*entry, others []*input.Item) *censor {
 // quotedValue is where a decoder prints a value in Go's notation, or a whole patch.
 var quotedValue = regexp.MustCompile(`(?m)(expected [^,]*, got |cannot unmarshal number )\S.*$|(patch: Invalid value: |^Invalid value: )"(?:map\[|\{)(?:[^"\\]|\\.)*"`)
 
-func (c *censor) clean(e *entry) {
-	values, isSecret := slices.Clone(c.shared), e.result.Kind == secretKind.Kind
+// For returns the function that cleans each message about an object. The manifest is nil for a document that holds none.
+func (c *Censor) For(subject finding.Subject, manifest server.Object) func(string) string {
+	values, isSecret := slices.Clone(c.shared), subject.Kind == "Secret"
 	if isSecret {
-		for _, secret := range c.secrets[e.result.Name] {
+		for _, secret := range c.secrets[subject.Name] {
 			values = append(values, secretValues(secret)...)
 		}
 	}
 	slices.SortFunc(values, func(a, b string) int { return cmp.Compare(len(b), len(a)) })
-	if e.target.Name == "" && e.item.Object != nil {
-		c.masker.Generated(e.item.Object.GetGenerateName())
+	if subject.Name == "" && manifest != nil {
+		c.masker.Generated(manifest.GetGenerateName())
 	}
-	e.rewrite(func(text string) string {
+	return func(text string) string {
 		if isSecret {
 			text = quotedValue.ReplaceAllString(text, "${1}${2}"+input.Redacted)
 		}
@@ -73,24 +72,6 @@ func (c *censor) clean(e *entry) {
 			text = redact(text, value)
 		}
 		return c.masker.Mask(text)
-	})
-}
-
-// rewrite passes every message about the entry through a function.
-func (e *entry) rewrite(rewrite func(string) string) {
-	r := &e.result
-	r.Message = rewrite(r.Message)
-	for i := range r.Causes {
-		r.Causes[i].Message = rewrite(r.Causes[i].Message)
-	}
-	for i := range r.Warnings {
-		r.Warnings[i] = rewrite(r.Warnings[i])
-	}
-	for i := range r.Explanation {
-		r.Explanation[i].Rewrite(rewrite)
-	}
-	for i := range e.findings {
-		e.findings[i].Message = rewrite(e.findings[i].Message)
 	}
 }
 

@@ -1,6 +1,8 @@
-package check
+package redact
 
 import (
+	"slices"
+
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
@@ -9,11 +11,11 @@ import (
 	"github.com/kubeverdict/kubeverdict/internal/server"
 )
 
-// stored returns an allowed object as the server holds it, less a Secret's
+// Stored returns an allowed object as the server holds it, less a Secret's
 // values and what a real server would choose otherwise than ours.
-func (c *censor) stored(e *entry) server.Object {
+func (c *Censor) Stored(manifest server.Object, stored []byte) server.Object {
 	object := &unstructured.Unstructured{}
-	if err := object.UnmarshalJSON([]byte(c.masker.Mask(string(e.stored)))); err != nil {
+	if err := object.UnmarshalJSON([]byte(c.masker.Mask(string(stored)))); err != nil {
 		panic(err) // the server encoded it
 	}
 	for _, field := range []string{"uid", "resourceVersion", "creationTimestamp", "managedFields"} {
@@ -21,8 +23,8 @@ func (c *censor) stored(e *entry) server.Object {
 	}
 	switch object.GetKind() {
 	case "Service":
-		dropAllocated(object, e.item.Object)
-	case secretKind.Kind:
+		dropAllocated(object, manifest)
+	case "Secret":
 		objpath.Walk(object.Object, func(path objpath.Path, _ any) bool {
 			if len(path) == 2 && (path[0].Key == "data" || path[0].Key == "stringData") || path[len(path)-1].Key == corev1.LastAppliedConfigAnnotation {
 				path.Set(object.Object, input.Redacted)
@@ -36,10 +38,11 @@ func (c *censor) stored(e *entry) server.Object {
 func dropAllocated(stored, written server.Object) {
 	objpath.Walk(stored.Object, func(path objpath.Path, _ any) bool {
 		switch key := path[len(path)-1].Key; {
-		case path[0].Key != "spec" || passesThrough(path, "selector"):
+		case path[0].Key != "spec" || slices.Contains(path, objpath.Step{Key: "selector"}):
 			return false
 		case key == "clusterIP" || key == "clusterIPs":
-			if _, listed := objpath.Of("spec", "clusterIPs").Get(written.Object); !listed && text(written, "spec", "clusterIP") == "" {
+			address, _, _ := unstructured.NestedString(written.Object, "spec", "clusterIP")
+			if _, listed := objpath.Of("spec", "clusterIPs").Get(written.Object); !listed && address == "" {
 				path.Remove(stored.Object)
 			}
 		case key == "nodePort" || key == "healthCheckNodePort":

@@ -1,8 +1,9 @@
-package repo
+package workspace
 
 import (
 	"regexp"
 
+	"github.com/kubeverdict/kubeverdict/internal/finding"
 	"github.com/kubeverdict/kubeverdict/internal/input"
 )
 
@@ -11,13 +12,13 @@ import (
 var templateAction = regexp.MustCompile(`(?m)(?:^\s*|[:-] +)\{\{(?:[-\s.$/]|(?:if|range|with|include|template|end)\b)|\{%|<%`)
 
 // asTemplate returns one uncertain fault for a file that does not parse because some tool is to render it first.
-func asTemplate(manifest *input.Manifest) *input.Fault {
+func asTemplate(manifest *input.Manifest) *finding.Finding {
 	if manifest.Named {
 		return nil
 	}
 	for _, item := range manifest.Items {
 		if item.Fault != nil && templateAction.Match(item.Document.Text) {
-			return &input.Fault{Position: item.Fault.Position, Message: "this is a template outside any chart; render it, and check the output", Uncertain: true}
+			return finding.NotBuilt.At(item.Fault.Place, "this is a template outside any chart; render it, and check the output")
 		}
 	}
 	return nil

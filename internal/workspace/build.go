@@ -1,4 +1,4 @@
-package repo
+package workspace
 
 import (
 	"fmt"
@@ -7,9 +7,10 @@ import (
 	"regexp"
 	"strings"
 
+	"github.com/kubeverdict/kubeverdict/internal/finding"
 	"github.com/kubeverdict/kubeverdict/internal/input"
 	"github.com/kubeverdict/kubeverdict/internal/objpath"
-	"github.com/kubeverdict/kubeverdict/internal/render"
+	"github.com/kubeverdict/kubeverdict/internal/workspace/render"
 )
 
 func (r *reader) kustomizationBuilds(roots []input.File) []build {
@@ -23,7 +24,7 @@ func (r *reader) kustomizationBuilds(roots []input.File) []build {
 
 func (r *reader) build(file input.File, t *tree) []*input.Item {
 	if fault := t.whyNotBuilt(); fault != nil {
-		return []*input.Item{input.Unreadable(*fault)}
+		return []*input.Item{input.Unreadable(fault)}
 	}
 	if t.kustomizations[0].value == nil {
 		return nil
@@ -41,7 +42,7 @@ func (r *reader) build(file input.File, t *tree) []*input.Item {
 		}
 		for _, item := range input.Parse(input.File{Path: source, Named: true}, built.Text).Items {
 			if item.Fault != nil {
-				item.Fault.Position = input.Position{File: source}
+				item.Fault.Place = finding.Place{File: source}
 			} else {
 				origin := t.originOf(item, source)
 				item.Origin = origin.locate
@@ -55,16 +56,14 @@ func (r *reader) build(file input.File, t *tree) []*input.Item {
 }
 
 // whyNotBuilt finds, at its line, a reference that kustomize could not follow here.
-func (t *tree) whyNotBuilt() *input.Fault {
+func (t *tree) whyNotBuilt() *finding.Finding {
 	for _, k := range t.kustomizations {
 		if k.fault != nil {
-			fault := *k.fault // other builds share it
-			fault.Uncertain = templateAction.Match(k.document.Text)
-			return &fault
+			return newFault(k.fault.Place, k.fault.Message, templateAction.Match(k.document.Text))
 		}
-		at := func(path objpath.Path, uncertain bool, format string, args ...any) *input.Fault {
+		at := func(path objpath.Path, uncertain bool, format string, args ...any) *finding.Finding {
 			position, _ := k.document.Locate(path)
-			return &input.Fault{Position: position, Message: fmt.Sprintf(format, args...), Uncertain: uncertain}
+			return newFault(position, fmt.Sprintf(format, args...), uncertain)
 		}
 		if _, ok := objpath.Of("helmCharts").Get(k.value); ok {
 			return at(objpath.Of("helmCharts"), true, "helmCharts needs the helm program and a download; check the output of `kustomize build --enable-helm`")
@@ -115,7 +114,7 @@ func (t *tree) explain(file input.File, failure *render.Failure) []*input.Item {
 			manifest := t.read(ref.path)
 			for _, item := range manifest.Items {
 				if item.Fault != nil && !ref.isPatch() && strings.Contains(failure.Message, filepath.Base(ref.path)) {
-					item.Fault.Uncertain = item.Fault.Uncertain || templateAction.Match(item.Document.Text)
+					item.Fault = newFault(item.Fault.Place, item.Fault.Message, item.Fault.IsUnknown() || templateAction.Match(item.Document.Text))
 					return []*input.Item{item}
 				}
 				holdsSecret = holdsSecret || item.Document.HoldsSecret()

@@ -1,5 +1,5 @@
-// Package reads finds which fields a policy's CEL reads, and what their schemas say of them.
-package reads
+// Package celreads finds which fields a policy's CEL reads, and what their schemas say of them.
+package celreads
 
 import (
 	"strings"

@@ -1,4 +1,4 @@
-package repo
+package workspace
 
 import (
 	"reflect"
@@ -9,6 +9,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/kubeverdict/kubeverdict/internal/finding"
 	"github.com/kubeverdict/kubeverdict/internal/input"
 	"github.com/kubeverdict/kubeverdict/internal/objpath"
 )
@@ -28,7 +29,7 @@ type fragment struct {
 	value    any
 }
 
-func (f fragment) locate(path objpath.Path) input.Position {
+func (f fragment) locate(path objpath.Path) finding.Place {
 	position, _ := f.document.Locate(slices.Concat(f.root, path))
 	return position
 }
@@ -123,11 +124,11 @@ func nameOf(item any) (string, bool) {
 	return name, ok
 }
 
-func (o *origin) locate(path objpath.Path) input.Position {
+func (o *origin) locate(path objpath.Path) finding.Place {
 	if from, at := o.find(path); from != nil {
 		return from.locate(at)
 	}
-	return input.Position{File: o.file}
+	return finding.Place{File: o.file}
 }
 
 func (o *origin) isQuoted(path objpath.Path) bool {

@@ -1,4 +1,4 @@
-package repo
+package workspace
 
 import (
 	"bytes"
@@ -11,6 +11,7 @@ import (
 	"sigs.k8s.io/kustomize/api/konfig"
 	"sigs.k8s.io/kustomize/api/types"
 
+	"github.com/kubeverdict/kubeverdict/internal/finding"
 	"github.com/kubeverdict/kubeverdict/internal/input"
 	"github.com/kubeverdict/kubeverdict/internal/objpath"
 )
@@ -20,7 +21,7 @@ type kustomization struct {
 	path        string
 	document    *input.Document
 	value       any
-	fault       *input.Fault
+	fault       *finding.Finding
 	isComponent bool
 	references  []reference
 }

@@ -1,6 +1,6 @@
-// Package repo reads a repository as people keep it: plain manifests,
+// Package workspace reads a repository as people keep it: plain manifests,
 // kustomizations and Helm charts, among files that are none of these.
-package repo
+package workspace
 
 import (
 	"cmp"
@@ -10,10 +10,11 @@ import (
 	"strings"
 	"sync/atomic"
 
+	"github.com/kubeverdict/kubeverdict/internal/finding"
 	"github.com/kubeverdict/kubeverdict/internal/input"
 	"github.com/kubeverdict/kubeverdict/internal/objpath"
 	"github.com/kubeverdict/kubeverdict/internal/parallel"
-	"github.com/kubeverdict/kubeverdict/internal/render"
+	"github.com/kubeverdict/kubeverdict/internal/workspace/render"
 )
 
 // Repository is what some paths hold.
@@ -124,7 +125,7 @@ func (r *reader) addPlain(unit *Unit, manifest *input.Manifest) {
 		return
 	}
 	if fault := asTemplate(manifest); fault != nil {
-		unit.Items = append(unit.Items, input.Unreadable(*fault))
+		unit.Items = append(unit.Items, input.Unreadable(fault))
 		return
 	}
 	before := len(unit.Items)
@@ -179,14 +180,21 @@ func (r *reader) runBuilds(builds []build) {
 
 // failed returns the one item of a build that gave no object.
 func failed(b input.File, failure *render.Failure) []*input.Item {
-	position := input.Position{File: b.Path}
+	position := finding.Place{File: b.Path}
 	if failure.Name != "" {
-		position = input.Position{File: filepath.Join(filepath.Dir(b.Path), failure.Name), Line: failure.Line}
+		position = finding.Place{File: filepath.Join(filepath.Dir(b.Path), failure.Name), Line: failure.Line}
 	}
 	// The libraries name files by their absolute paths, which differ from one checkout to the next.
 	message := failure.Message
 	if here, err := filepath.Abs("."); err == nil && len(here) > 1 {
 		message = strings.ReplaceAll(message, input.RealPath(here)+string(filepath.Separator), "")
 	}
-	return []*input.Item{input.Unreadable(input.Fault{Position: position, Message: message, Uncertain: failure.Uncertain})}
+	return []*input.Item{input.Unreadable(newFault(position, message, failure.Uncertain))}
+}
+
+func newFault(place finding.Place, message string, mayBuildElsewhere bool) *finding.Finding {
+	if mayBuildElsewhere {
+		return finding.NotBuilt.At(place, message)
+	}
+	return finding.Refusal(place, message)
 }

@@ -1,4 +1,4 @@
-package state
+package cluster
 
 import (
 	"k8s.io/apimachinery/pkg/runtime/schema"

@@ -1,0 +1,113 @@
+// Package deployment says who sends which objects to which cluster. It is all that
+// the rest of the program knows of kubectl, Helm, Flux and Argo CD.
+package deployment
+
+import (
+	"slices"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/kubeverdict/kubeverdict/internal/finding"
+	"github.com/kubeverdict/kubeverdict/internal/input"
+)
+
+// Deployment is a set of objects that one client sends together.
+type Deployment struct {
+	// Cluster names where they go. Deployments that name one cluster share it, in the order of their list.
+	// One that names none gets a copy of the cluster to itself.
+	Cluster string
+	// Source names what built the objects: "kustomization overlays/prod". It is empty for plain files.
+	Source string
+	// Key is the same for one deployment in two revisions of a repository, and is unique within a cluster.
+	Key    string
+	Client Client
+	// Objects is in the order of the report. An item with a Fault stands for what could not be read or built.
+	Objects []Object
+	// Prunes is set if the client deletes an object that it sent before and no longer has.
+	Prunes bool
+	// Findings holds what is wrong with the deployment as a whole.
+	Findings []finding.Finding
+}
+
+// IsWhole reports whether every object could be read or built.
+func (d *Deployment) IsWhole() bool {
+	return !slices.ContainsFunc(d.Objects, func(object Object) bool { return object.Fault != nil })
+}
+
+// Client is the program that sends the objects. The zero value is kubectl, as the command line describes it.
+type Client struct {
+	// Name is "Helm", "Flux" or "Argo CD".
+	Name string
+	// User is the name that it acts under. If it is empty, the command line's identity is used.
+	User string
+	// Namespace is that of objects which name none. If it is empty, the command line's is used.
+	Namespace string
+	// NoNamespace, if set, is the client's refusal of a namespaced object that names no namespace.
+	NoNamespace  string
+	// Method is zero where nothing says how the client is run. The command line's flags then override the fields below.
+	Method       Method
+	FieldManager string
+	// ForceConflicts takes over the fields that other managers own.
+	ForceConflicts bool
+	// FieldValidation is Strict, Warn or Ignore; empty means Strict.
+	FieldValidation string
+	// QuoteHint, if set, replaces the advice to put a number or a boolean in quotes.
+	QuoteHint string
+}
+
+// Method is the kind of request by which a client writes an object.
+type Method int
+
+// The methods. The zero value leaves the choice to the client, and then to the command line.
+const (
+	// ServerSide is a server-side apply.
+	ServerSide Method = iota + 1
+	// ClientSide is a create, or a patch from three versions, as plain `kubectl apply` makes.
+	ClientSide
+	// ThreeWay is ClientSide for a client that keeps what it last sent elsewhere than in an annotation, as Helm 3 does.
+	ThreeWay
+	// Replace is a create, or an update of the whole object.
+	Replace
+)
+
+// Object is one object of a deployment, and how the client treats it.
+type Object struct {
+	*input.Item
+	// File is the plain file that holds it. It is zero for the output of a build.
+	File input.File
+	// Wave orders the objects: all of a lower wave are stored before any of a higher one.
+	Wave int
+	// Method overrides the client's.
+	Method Method
+	// IfPresent says what the client does when the cluster has the object already.
+	IfPresent IfPresent
+	// Kept is set for an object that the client never prunes.
+	Kept bool
+	// Implied is set for an object that the client makes by itself. It has a result only if it is not allowed.
+	Implied bool
+	// DeletedAfter is a wave after which the client deletes the object, as it does a hook. Zero means never.
+	DeletedAfter int
+	// Skipped, if set, is why the client never sends the object. It is not pruned either.
+	Skipped string
+	// Refusal, if set, returns the client's own reason not to send the object, or "".
+	// It is given the namespace that the object goes to, which is empty for a cluster-scoped kind.
+	Refusal func(namespace string) string
+	// Objection, if set, returns the client's reason not to write over a stored object, or "".
+	// It is not asked about an object that the same deployment stored in the base revision, or one that we only assumed.
+	Objection func(stored *unstructured.Unstructured) string
+}
+
+// IfPresent is what a client does with an object that exists.
+type IfPresent int
+
+// The choices.
+const (
+	// Update changes the stored object.
+	Update IfPresent = iota
+	// Recreate deletes it first, as for a hook. Such an object may have a generateName in place of a name.
+	Recreate
+	// RecreateIfRefused deletes it first if the server finds the change invalid or in conflict.
+	RecreateIfRefused
+	// Leave sends nothing.
+	Leave
+)
