@@ -1,0 +1,122 @@
+package render
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"sync"
+	"time"
+)
+
+// DefaultCPULimit is many times what the largest public charts take.
+const DefaultCPULimit = time.Minute
+
+// stallLimit is how long past its CPU limit a child may keep us waiting. It ends one that is blocked, and so uses no CPU.
+const stallLimit = 15 * time.Minute
+
+// Pool holds the child processes, which it starts as they are needed.
+type Pool struct {
+	// CPULimit bounds one task; zero means DefaultCPULimit. Time spent waiting for a busy machine does not count.
+	CPULimit time.Duration
+	// Timeout is the older name of CPULimit.
+	Timeout time.Duration
+
+	mu   sync.Mutex
+	idle []*child
+}
+
+// job is what a child is sent.
+type job[Input any] struct {
+	Task     string
+	CPULimit time.Duration
+	Input    Input
+}
+
+type child struct {
+	cmd     *exec.Cmd
+	jobs    io.WriteCloser
+	outputs *json.Decoder
+}
+
+func (p *Pool) run(task string, input, output any) error {
+	c, err := p.take()
+	if err != nil {
+		return fmt.Errorf("starting the renderer: %w", err)
+	}
+	limit := cmp.Or(p.CPULimit, p.Timeout, DefaultCPULimit)
+	stall := time.AfterFunc(limit+stallLimit, func() { _ = c.cmd.Process.Kill() }) // it may have just ended
+	err = json.NewEncoder(c.jobs).Encode(job[any]{Task: task, CPULimit: limit, Input: input})
+	if err == nil {
+		err = c.outputs.Decode(output)
+	}
+	stalled := !stall.Stop()
+	if err == nil && !stalled {
+		p.put(c)
+		return nil
+	}
+
+	exit, failed := errors.AsType[*exec.ExitError](c.kill())
+	switch {
+	case stalled:
+		return fmt.Errorf("rendering did not finish within %v", limit+stallLimit)
+	case failed && exit.ExitCode() == exitOutOfTime:
+		return fmt.Errorf("rendering needs more than %v of CPU time, which is the limit (see --render-timeout)", limit)
+	case failed && exit.ExitCode() == exitOutOfMemory:
+		return fmt.Errorf("rendering needs more than %d MiB of memory, which is the limit", maxMemoryBytes>>20)
+	}
+	return errors.New("the renderer crashed on it")
+}
+
+func (p *Pool) take() (*child, error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if len(p.idle) == 0 {
+		return startChild()
+	}
+	last := len(p.idle) - 1
+	c := p.idle[last]
+	p.idle = p.idle[:last]
+	return c, nil
+}
+
+func (p *Pool) put(c *child) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.idle = append(p.idle, c)
+}
+
+// Close ends the child processes. No task may be running.
+func (p *Pool) Close() {
+	for _, c := range p.idle {
+		_ = c.jobs.Close() // a child ends at the end of its input
+		_ = c.cmd.Wait()   // its work is done
+	}
+	p.idle = nil
+}
+
+func startChild() (*child, error) {
+	self, err := os.Executable()
+	if err != nil {
+		return nil, err
+	}
+	cmd := exec.Command(self, WorkerCommand)
+	jobs, err := cmd.StdinPipe()
+	if err != nil {
+		return nil, err
+	}
+	outputs, err := cmd.StdoutPipe()
+	if err != nil {
+		return nil, err
+	}
+	return &child{cmd: cmd, jobs: jobs, outputs: json.NewDecoder(outputs)}, cmd.Start()
+}
+
+// kill returns how the child ended. One that has exited already keeps its own code.
+func (c *child) kill() error {
+	_ = c.cmd.Process.Kill() // most often it has ended
+	return c.cmd.Wait()
+}
