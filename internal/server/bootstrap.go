@@ -10,7 +10,6 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/intstr"
-	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/uuid"
 	systemscheduling "k8s.io/kubernetes/pkg/apis/scheduling/v1"
 
@@ -23,23 +22,41 @@ import (
 var systemNamespaces = []string{metav1.NamespaceDefault, corev1.NamespaceNodeLease, metav1.NamespacePublic, metav1.NamespaceSystem}
 
 // seeds returns the objects of a new cluster, but for the kinds that the state holds whole. Each resource is made when first used.
-func seeds(complete sets.Set[schema.GroupKind]) map[schema.GroupResource]func() []*store.Row {
+func (s *Server) seeds() map[schema.GroupResource]func() []*store.Row {
+	installed := Installed{RBAC: authz.Kubeadm()}
+	if s.platform != nil {
+		installed = s.platform.Installed()
+	}
 	all := map[schema.GroupResource]func() []*store.Row{
-		rbacv1.Resource("clusterroles"):          seed(authz.ClusterRoles),
-		rbacv1.Resource("clusterrolebindings"):   seed(authz.ClusterRoleBindings),
-		rbacv1.Resource("roles"):                 seed(authz.Roles),
-		rbacv1.Resource("rolebindings"):          seed(authz.RoleBindings),
+		rbacv1.Resource("clusterroles"):          seed(installed.RBAC.AllClusterRoles),
+		rbacv1.Resource("clusterrolebindings"):   seed(installed.RBAC.AllClusterRoleBindings),
+		rbacv1.Resource("roles"):                 seed(installed.RBAC.AllRoles),
+		rbacv1.Resource("rolebindings"):          seed(installed.RBAC.AllRoleBindings),
 		corev1.Resource("namespaces"):            seed(each(systemNamespaces, newNamespace)),
 		corev1.Resource("serviceaccounts"):       seed(each(systemNamespaces, newDefaultAccount)),
 		corev1.Resource("services"):              seed(kubernetesService),
 		networkingv1.Resource("servicecidrs"):    seed(defaultServiceCIDR),
 		schedulingv1.Resource("priorityclasses"): seed(each(systemscheduling.SystemPriorityClasses(), (*schedulingv1.PriorityClass).DeepCopyObject)),
 	}
-	for kind := range complete {
+	for kind := range s.options.CompleteKinds {
 		resource, _ := meta.UnsafeGuessKindToResource(kind.WithVersion("")) // right for every built-in kind
 		delete(all, resource.GroupResource())
 	}
+	custom := map[schema.GroupResource][]*store.Row{}
+	for _, object := range installed.Objects {
+		if _, kind := s.options.Engines.Find(object.GroupVersionKind().GroupKind()); !s.options.CompleteKinds.Has(kind.GroupKind()) {
+			resource := kind.groupResource()
+			custom[resource] = append(custom[resource], newCustomRow(object))
+			all[resource] = func() []*store.Row { return custom[resource] }
+		}
+	}
 	return all
+}
+
+func newCustomRow(object Object) *store.Row {
+	fillSystemFields(object)
+	data, _ := object.MarshalJSON() // its fields came from JSON
+	return &store.Row{Key: store.Key{Namespace: object.GetNamespace(), Name: object.GetName()}, Data: data}
 }
 
 func seed(objects func() []runtime.Object) func() []*store.Row {

@@ -31,6 +31,8 @@ type Resource struct {
 	Kind       schema.GroupVersionKind
 	Namespaced bool
 	Custom     bool
+	// FromEngine is set if an engine serves the kind only because the cluster has no CRD for it.
+	FromEngine bool
 	// Aliases holds its singular and short names.
 	Aliases []string
 }
@@ -62,7 +64,9 @@ func (s *Server) Resolve(kind schema.GroupVersionKind) (Resource, bool) {
 	if definition == nil || !crd.IsEstablished(definition) || !apihelpers.HasServedCRDVersion(definition, kind.Version) {
 		return Resource{}, false
 	}
-	return customResource(definition, kind.Version), true
+	resource := customResource(definition, kind.Version)
+	resource.FromEngine = definition.ResourceVersion == "" // every stored object has one
+	return resource, true
 }
 
 // NotServed is what a client says of a kind that discovery does not list.
@@ -80,6 +84,11 @@ func (s *Server) Resources() []Resource {
 			}
 		}
 	}
+	return append(resources, s.customResources()...)
+}
+
+func (s *Server) customResources() []Resource {
+	var resources []Resource
 	for _, definition := range s.crds.All() {
 		for _, version := range definition.Spec.Versions {
 			if version.Served && crd.IsEstablished(definition) {
@@ -87,7 +96,7 @@ func (s *Server) Resources() []Resource {
 			}
 		}
 	}
-	return resources
+	return append(resources, s.engineResources()...)
 }
 
 // APIVersions lists what is served, as Helm's .Capabilities does: each group/version, and each with its kinds.
@@ -129,7 +138,7 @@ func customResource(definition *crd.Definition, version string) Resource {
 // Types returns the schema that server-side apply uses for a kind; nil if there is none.
 func (s *Server) Types(kind schema.GroupVersionKind) managedfields.TypeConverter {
 	if scheme, _ := codec.SchemeFor(kind.Group); scheme.Recognizes(kind) {
-		return builtin.Types
+		return s.builtins.Types()
 	}
 	if definition := s.crds.For(kind.GroupKind()); definition != nil {
 		if types, err := s.crds.Types(definition, kind.Version); err == nil {

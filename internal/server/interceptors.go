@@ -15,17 +15,23 @@ var interceptors = []runtime.Object{
 	&v1.ValidatingAdmissionPolicy{}, &v1.MutatingAdmissionPolicy{}, &v1.ValidatingWebhookConfiguration{}, &v1.MutatingWebhookConfiguration{},
 }
 
-// HasInterceptors reports whether the cluster has any admission policy or webhook.
+// HasInterceptors reports whether the cluster has any admission policy, webhook or engine in use.
 func (s *Server) HasInterceptors() bool {
-	return slices.ContainsFunc(interceptors, func(kind runtime.Object) bool { return len(s.informers.For(kind).Table().List("")) > 0 })
+	return slices.ContainsFunc(s.engines, (*runningEngine).inUse) ||
+		slices.ContainsFunc(interceptors, func(kind runtime.Object) bool { return len(s.informers.For(kind).Table().List("")) > 0 })
 }
 
-// Policies describes the stored admission policies, bound or not.
+// Policies describes the stored admission policies, bound or not, and then those of the engines.
 func (s *Server) Policies() []*trace.Policy {
 	var policies []*trace.Policy
 	for _, kind := range []runtime.Object{&v1.MutatingAdmissionPolicy{}, &v1.ValidatingAdmissionPolicy{}} {
 		for _, stored := range s.informers.For(kind).GetIndexer().List() {
 			policies = append(policies, policy.Describe(stored.(runtime.Object)))
+		}
+	}
+	for _, engine := range s.engines {
+		if engine.inUse() {
+			policies = append(policies, engine.plugin().Policies()...)
 		}
 	}
 	return policies

@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -12,8 +11,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	utilnet "k8s.io/apimachinery/pkg/util/net"
 	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/apiserver/pkg/admission/plugin/policy/validating"
 
-	"github.com/kubeverdict/kubeverdict/internal/server/crd"
 	"github.com/kubeverdict/kubeverdict/internal/server/trace"
 )
 
@@ -63,7 +62,7 @@ func NewResponse(code int, header http.Header, body []byte) *Response {
 	if err := json.Unmarshal(body, response.Status); err != nil {
 		return Refusal(code, "", strings.TrimSpace(string(body)))
 	}
-	if strings.Contains(response.Status.Message, crd.ErrConversionWebhook.Error()) {
+	if needsConversionWebhook(response.Status) {
 		response.Unknown = "it needs a conversion webhook, which is not called offline"
 	}
 	return response
@@ -97,20 +96,15 @@ func (r *Response) Stage() Stage {
 		return StageDiscovery
 	case !r.Trace.Authorized:
 		return StageClient
-	case r.Code == http.StatusUnprocessableEntity && strings.Contains(r.Status.Message, "is invalid: patch: "):
+	case isDecodingFault(r.Status):
 		return StageDecoding
 	case r.Code == http.StatusUnprocessableEntity:
 		return StageValidation
 	case r.Code == http.StatusConflict:
 		return StageConflict
-	case r.Code == http.StatusBadRequest, r.Code == http.StatusUnsupportedMediaType,
-		strings.HasPrefix(r.Status.Message, "failed to create typed patch"), strings.HasPrefix(r.Status.Message, "failed to convert new object"):
-		return StageDecoding
 	}
 	return StageStorage
 }
-
-var policyInMessage = regexp.MustCompile(`(?:ValidatingAdmissionPolicy|policy) ['"]([^'"]+)['"].* denied request`)
 
 // DeniedBy names what refused the request: the stage, then any admission plugin, then each policy that did.
 func (r *Response) DeniedBy() []string {
@@ -129,10 +123,23 @@ func (r *Response) denyingPolicies() []string {
 	for _, denial := range r.Trace.PolicyDenials {
 		policies.Insert(denial.Policy)
 	}
-	if match := policyInMessage.FindStringSubmatch(r.Status.Message); match != nil { // also for missing parameters, or a failed mutation
-		policies.Insert(match[1])
+	if named := policyNamedBy(r.Status); named != "" {
+		policies.Insert(named)
 	}
 	return sets.List(policies)
+}
+
+// conclude draws from the trace what it means for the answer.
+func (r *Response) conclude() {
+	switch {
+	case r.Trace.Unknown != "":
+		r.Unknown = r.Trace.Unknown
+	case r.Allowed() && len(r.Trace.Undecided) > 0:
+		r.Unknown = r.Trace.Undecided[0].String()
+	}
+	if r.Trace.Explains() {
+		r.explainEnd()
+	}
 }
 
 // explainEnd adds the last steps: the outcome, and where a real server's may differ by chance.
@@ -141,6 +148,9 @@ func (r *Response) explainEnd() {
 	for _, webhook := range t.Webhooks {
 		t.Add(trace.Step{Stage: string(StageAdmission), Message: "not evaluated: " + webhook.String()})
 	}
+	for _, undecided := range t.Undecided {
+		t.Add(trace.Step{Stage: string(StageAdmission), By: undecided.Policy.String(), Message: "cannot be evaluated: " + undecided.Why, Policy: undecided.Policy})
+	}
 	if len(t.MutatedBy) > 1 {
 		t.Add(trace.Step{Stage: "mutation", Message: "a real server runs these policies in random order, which may change the result: " + strings.Join(t.MutatedBy, ", ")})
 	}
@@ -148,7 +158,7 @@ func (r *Response) explainEnd() {
 		t.Add(trace.Step{Stage: string(StageStorage), Message: fmt.Sprintf("allowed (%d)", r.Code)})
 		return
 	}
-	if policies := r.denyingPolicies(); len(policies) > 1 {
+	if policies := r.denyingPolicies(); len(policies) > 1 && t.DeniedBy == validating.PluginName {
 		t.Add(trace.Step{Stage: string(StageAdmission), Message: "a real server takes policies in random order, and names any one of these: " + strings.Join(policies, ", ")})
 	}
 	t.Add(trace.Step{Stage: string(r.Stage()), By: t.DeniedBy, Message: fmt.Sprintf("denied (%d)", r.Code)})

@@ -5,6 +5,7 @@
 package server
 
 import (
+	"fmt"
 	"net"
 	"net/http"
 	"slices"
@@ -34,7 +35,11 @@ type Options struct {
 	Version string
 	// FeatureGates is likewise the same for every Server of a process.
 	FeatureGates map[string]bool
-	Admission    admit.Settings
+	// RuntimeConfig is kube-apiserver's --runtime-config, which turns API versions on and off.
+	RuntimeConfig map[string]string
+	Admission     admit.Settings
+	// Engines holds the admission that the cluster may have beyond Kubernetes' own.
+	Engines Engines
 	// ServiceRanges is the server's --service-cluster-ip-range; none means kubeadm's.
 	ServiceRanges []*net.IPNet
 	// LastAuthorizer, if set, is asked after RBAC, as a webhook would be.
@@ -60,6 +65,9 @@ type Server struct {
 	crds       *crd.Registry
 	quotas     *quota.Quotas
 	handler    http.Handler
+	engines    []*runningEngine
+	// platform is nil for a cluster that kubeadm made.
+	platform Platform
 
 	customHandler func() (http.Handler, error)
 
@@ -74,9 +82,16 @@ func New(options Options) (*Server, error) {
 	if err := release.Select(options.Version, options.FeatureGates); err != nil {
 		return nil, err
 	}
-	s := &Server{options: options, db: store.New(seeds(options.CompleteKinds))}
+	s := &Server{options: options}
+	for _, engine := range options.Engines {
+		s.addEngine(engine)
+	}
+	s.db = store.New(s.seeds())
 	s.informers = informer.NewFactory(s.db)
-	s.crds = crd.New(s.db, s.informers)
+	s.crds = crd.New(s.db, s.informers, s.engineDefinition)
+	for _, engine := range s.engines {
+		engine.watch(s.db)
+	}
 	s.quotas = quota.New(s.db, s.informers, func(resource schema.GroupVersionResource) schema.GroupVersionKind {
 		return s.builtins.Endpoint(resource, "").Kind
 	})
@@ -88,20 +103,27 @@ func New(options Options) (*Server, error) {
 	if s.authorizer, err = authz.New(s.informers, options.LastAuthorizer); err != nil {
 		return nil, err
 	}
-	s.builtins = builtin.New(builtin.Config{
+	s.builtins, err = builtin.New(builtin.Config{
 		DB: s.db, Informers: s.informers, Authorizer: s.authorizer, RuleResolver: s.authorizer, Client: client, Discovery: loopbackDiscovery{server: s},
-		ServiceRanges: options.ServiceRanges,
+		ServiceRanges: options.ServiceRanges, RuntimeConfig: options.RuntimeConfig,
 	})
+	if err != nil {
+		return nil, fmt.Errorf("runtime-config: %w", err)
+	}
 
 	policies := policy.Config{
 		Informers: s.informers, Client: client, Authorizer: s.authorizer,
 		Definitions: s.informers.For(&crd.Definition{}), Params: s.params, Types: s.Types, HoldsAll: s.HoldsParams,
 	}
-	s.admission, err = admit.NewChain(admit.Config{
+	plugins := admit.Config{
 		Settings: options.Admission, Informers: s.informers, Client: client, Authorizer: s.authorizer, Mapper: restMapper{server: s},
 		MutatingPolicies: policy.NewMutating(policies), ValidatingPolicies: policy.NewValidating(policies), Quota: s.quotas,
-	})
-	if err != nil {
+		Engines: s.enginePlugins(),
+	}
+	if s.platform != nil {
+		plugins.FillTemplate, s.authorizer.Listed = s.platform.FillTemplate, s.platform.Holders
+	}
+	if s.admission, err = admit.NewChain(plugins); err != nil {
 		return nil, err
 	}
 	s.customHandler = sync.OnceValues(func() (http.Handler, error) {

@@ -5,6 +5,7 @@ package admit
 import (
 	"context"
 	"io"
+	"strconv"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -22,6 +23,7 @@ import (
 	"k8s.io/client-go/kubernetes"
 	corelisters "k8s.io/client-go/listers/core/v1"
 	"k8s.io/kubernetes/pkg/kubeapiserver/options"
+	"k8s.io/kubernetes/plugin/pkg/admission/security/podsecurity"
 
 	"github.com/kubeverdict/kubeverdict/internal/server/informer"
 	"github.com/kubeverdict/kubeverdict/internal/server/release"
@@ -37,6 +39,9 @@ type Config struct {
 	Authorizer authorizer.Authorizer
 
 	MutatingPolicies, ValidatingPolicies, Quota admission.Interface
+	Engines                                     []Engine
+	// FillTemplate, if set, completes a workload's template before Pod Security sees it.
+	FillTemplate func(namespace string, template *corev1.PodTemplateSpec) *corev1.PodSpec
 }
 
 // NewChain returns the enabled plugins in upstream's order.
@@ -46,8 +51,8 @@ func NewChain(config Config) (admission.Interface, error) {
 		mutating.PluginName:          config.MutatingPolicies,
 		validating.PluginName:        config.ValidatingPolicies,
 		resourcequota.PluginName:     config.Quota,
-		mutatingwebhook.PluginName:   newMutatingWebhooks(config.Informers, setup),
-		validatingwebhook.PluginName: newValidatingWebhooks(config.Informers, setup),
+		mutatingwebhook.PluginName:   newMutatingWebhooks(config, setup),
+		validatingwebhook.PluginName: newValidatingWebhooks(config, setup),
 	}
 	upstream := admission.NewPlugins()
 	lifecycle.Register(upstream)
@@ -60,7 +65,15 @@ func NewChain(config Config) (admission.Interface, error) {
 	// A second registry, because only NewFromPlugins gives the chain its reinvocation.
 	ready := admission.NewPlugins()
 	var names []string
+	add := func(plugin traced) {
+		place := strconv.Itoa(len(names)) // an engine has two places under one name
+		names = append(names, place)
+		ready.Register(place, func(io.Reader) (admission.Interface, error) { return plugin, nil })
+	}
 	for _, name := range options.AllOrderedPlugins {
+		for _, engine := range enginesBefore(name, config.Engines, off.Has(name)) {
+			add(engine)
+		}
 		if off.Has(name) {
 			continue
 		}
@@ -73,8 +86,10 @@ func NewChain(config Config) (admission.Interface, error) {
 		if name == lifecycle.PluginName {
 			plugin = namespaceLifecycle{plugin.(admission.MutationInterface), config.Informers.Core().V1().Namespaces().Lister()}
 		}
-		names = append(names, name)
-		ready.Register(name, func(io.Reader) (admission.Interface, error) { return traced{plugin, name}, nil })
+		if name == podsecurity.PluginName && config.FillTemplate != nil {
+			plugin = filledTemplates{plugin.(admission.ValidationInterface), config.FillTemplate}
+		}
+		add(traced{plugin, name})
 	}
 	return ready.NewFromPlugins(names, noConfig{}, admission.PluginInitializers{}, nil)
 }

@@ -6,6 +6,7 @@ import (
 	"sync"
 
 	admissionregistrationv1 "k8s.io/api/admissionregistration/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apiserver/pkg/admission"
@@ -25,6 +26,7 @@ type webhooks struct {
 	*admission.Handler
 	configurations *informer.Informer
 	mutating       bool
+	engines        []Engine
 	// matcher is built on first need, since it sets up a CEL environment.
 	matcher func() (*generic.Webhook, error)
 }
@@ -33,8 +35,8 @@ type sourceFactory = func(informers.SharedInformerFactory, sets.Set[schema.Group
 
 type mutatingWebhooks struct{ *webhooks }
 
-func newMutatingWebhooks(factory *informer.Factory, setup admission.PluginInitializer) admission.MutationInterface {
-	w := newWebhooks(factory.For(&admissionregistrationv1.MutatingWebhookConfiguration{}), configuration.NewMutatingWebhookConfigurationManager, setup)
+func newMutatingWebhooks(config Config, setup admission.PluginInitializer) admission.MutationInterface {
+	w := newWebhooks(config, &admissionregistrationv1.MutatingWebhookConfiguration{}, configuration.NewMutatingWebhookConfigurationManager, setup)
 	w.mutating = true
 	return mutatingWebhooks{w}
 }
@@ -45,16 +47,20 @@ func (w mutatingWebhooks) Admit(ctx context.Context, a admission.Attributes, o a
 
 type validatingWebhooks struct{ *webhooks }
 
-func newValidatingWebhooks(factory *informer.Factory, setup admission.PluginInitializer) admission.ValidationInterface {
-	return validatingWebhooks{newWebhooks(factory.For(&admissionregistrationv1.ValidatingWebhookConfiguration{}), configuration.NewValidatingWebhookConfigurationManager, setup)}
+func newValidatingWebhooks(config Config, setup admission.PluginInitializer) admission.ValidationInterface {
+	w := newWebhooks(config, &admissionregistrationv1.ValidatingWebhookConfiguration{}, configuration.NewValidatingWebhookConfigurationManager, setup)
+	return validatingWebhooks{w}
 }
 
 func (w validatingWebhooks) Validate(ctx context.Context, a admission.Attributes, o admission.ObjectInterfaces) error {
 	return w.match(ctx, a, o)
 }
 
-func newWebhooks(configurations *informer.Informer, source sourceFactory, setup admission.PluginInitializer) *webhooks {
-	w := &webhooks{Handler: admission.NewHandler(admission.Create, admission.Update, admission.Delete), configurations: configurations}
+func newWebhooks(config Config, kind runtime.Object, source sourceFactory, setup admission.PluginInitializer) *webhooks {
+	w := &webhooks{
+		Handler:        admission.NewHandler(admission.Create, admission.Update, admission.Delete, admission.Connect),
+		configurations: config.Informers.For(kind), engines: config.Engines,
+	}
 	w.matcher = sync.OnceValues(func() (*generic.Webhook, error) {
 		matcher, err := generic.NewWebhook(admission.NewHandler(), nil, source, func(*webhookutil.ClientManager) generic.Dispatcher { return w })
 		if err != nil {
@@ -86,6 +92,9 @@ func (w *webhooks) Dispatch(ctx context.Context, a admission.Attributes, o admis
 	}
 	t := trace.From(ctx)
 	for _, hook := range hooks {
+		if answersFor(w.engines, hook.GetConfigurationName()) {
+			continue
+		}
 		invocation, err := matcher.ShouldCallHook(ctx, hook, a, o, versioned{a, o})
 		if err != nil {
 			return err

@@ -26,6 +26,9 @@ type Chain struct {
 	authorizer.Authorizer
 	// RuleResolver answers SelfSubjectRulesReviews.
 	authorizer.RuleResolver
+	// Listed, if set, returns the subjects that a platform's own objects give some access to. Only its admission
+	// honours them, so they count for Explain and Holders, and not for Authorize.
+	Listed func(authorizer.Attributes) []Holder
 
 	informers informers.SharedInformerFactory
 	nodes     lazyNodeAuthorizer

@@ -82,7 +82,7 @@ func NameOf(subject rbacv1.Subject) string {
 var Components = sync.OnceValue(func() sets.Set[string] {
 	// The cloud controller manager has no bootstrap role.
 	names := sets.New(serviceaccount.MakeUsername("kube-system", "cloud-controller-manager"), serviceaccount.MakeUsername("kube-system", "cloud-node-controller"))
-	for _, binding := range slices.Concat(bootstrappolicy.ClusterRoleBindings(), bootstrappolicy.ControllerRoleBindings()) {
+	for _, binding := range slices.Concat(bootstrappolicy.ClusterRoleBindings(), bootstrappolicy.ControllerRoleBindings(), Kubeadm().ClusterRoleBindings) {
 		for _, subject := range binding.Subjects {
 			if subject.Kind != rbacv1.GroupKind {
 				names.Insert(NameOf(subject))

@@ -9,12 +9,20 @@ import (
 	"k8s.io/kubernetes/plugin/pkg/auth/authorizer/rbac/bootstrappolicy"
 )
 
-// ClusterRoles returns the cluster roles of a new cluster, aggregated.
-func ClusterRoles() []runtime.Object {
-	all := append(bootstrappolicy.ClusterRoles(), bootstrappolicy.ControllerRoles()...)
+// Installation holds the roles and bindings that an installer adds to the API server's own.
+type Installation struct {
+	ClusterRoles        []rbacv1.ClusterRole
+	ClusterRoleBindings []rbacv1.ClusterRoleBinding
+	Roles               []rbacv1.Role
+	RoleBindings        []rbacv1.RoleBinding
+}
+
+// AllClusterRoles returns the cluster roles of a new cluster, aggregated.
+func (i Installation) AllClusterRoles() []runtime.Object {
+	all := slices.Concat(bootstrappolicy.ClusterRoles(), bootstrappolicy.ControllerRoles(), i.ClusterRoles)
 	roles := make([]*rbacv1.ClusterRole, len(all))
-	for i := range all {
-		roles[i] = &all[i]
+	for n := range all {
+		roles[n] = &all[n]
 	}
 	aggregated := Aggregate(roles)
 	for _, role := range roles {
@@ -25,19 +33,19 @@ func ClusterRoles() []runtime.Object {
 	return objects(all)
 }
 
-// ClusterRoleBindings returns the cluster role bindings of a new cluster.
-func ClusterRoleBindings() []runtime.Object {
-	return objects(append(bootstrappolicy.ClusterRoleBindings(), bootstrappolicy.ControllerRoleBindings()...))
+// AllClusterRoleBindings returns the cluster role bindings of a new cluster.
+func (i Installation) AllClusterRoleBindings() []runtime.Object {
+	return objects(slices.Concat(bootstrappolicy.ClusterRoleBindings(), bootstrappolicy.ControllerRoleBindings(), i.ClusterRoleBindings))
 }
 
-// Roles returns the namespaced roles of a new cluster.
-func Roles() []runtime.Object {
-	return objects(slices.Concat(slices.Collect(maps.Values(bootstrappolicy.NamespaceRoles()))...))
+// AllRoles returns the namespaced roles of a new cluster.
+func (i Installation) AllRoles() []runtime.Object {
+	return objects(slices.Concat(slices.AppendSeq([][]rbacv1.Role{i.Roles}, maps.Values(bootstrappolicy.NamespaceRoles()))...))
 }
 
-// RoleBindings returns the namespaced role bindings of a new cluster.
-func RoleBindings() []runtime.Object {
-	return objects(slices.Concat(slices.Collect(maps.Values(bootstrappolicy.NamespaceRoleBindings()))...))
+// AllRoleBindings returns the namespaced role bindings of a new cluster.
+func (i Installation) AllRoleBindings() []runtime.Object {
+	return objects(slices.Concat(slices.AppendSeq([][]rbacv1.RoleBinding{i.RoleBindings}, maps.Values(bootstrappolicy.NamespaceRoleBindings()))...))
 }
 
 // objects copies, because bootstrappolicy returns slices and maps that it keeps.

@@ -48,6 +48,13 @@ func YesOrNo(allowed bool) string {
 // Explain decides a request, and names the binding, grant or relationship that does.
 func (c *Chain) Explain(a authorizer.Attributes) (allowed bool, why string) {
 	decision, reason, err := c.Authorize(context.Background(), a)
+	if decision != authorizer.DecisionAllow {
+		for _, holder := range c.listed(a) {
+			if Includes(holder.Subject, a.GetUser()) {
+				return true, holder.Through
+			}
+		}
+	}
 	switch node, _ := identifier.NodeIdentity(a.GetUser()); {
 	case decision != authorizer.DecisionAllow && err != nil:
 		return false, err.Error()

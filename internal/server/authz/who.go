@@ -3,6 +3,7 @@ package authz
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/apimachinery/pkg/labels"
@@ -18,7 +19,22 @@ type Holder struct {
 	Through string
 }
 
-// Holders returns who may make a request by system:masters, the Node authorizer or RBAC. The request's user is ignored.
+// Includes reports whether a subject is a user, or one of the user's groups.
+func Includes(subject rbacv1.Subject, who user.Info) bool {
+	if subject.Kind == rbacv1.GroupKind {
+		return slices.Contains(who.GetGroups(), subject.Name)
+	}
+	return NameOf(subject) == who.GetName()
+}
+
+func (c *Chain) listed(a authorizer.Attributes) []Holder {
+	if c.Listed == nil {
+		return nil
+	}
+	return c.Listed(a)
+}
+
+// Holders returns who may make a request by system:masters, the Node authorizer, RBAC or a platform's list. The request's user is ignored.
 func (c *Chain) Holders(a authorizer.AttributesRecord) []Holder {
 	ctx := context.Background()
 	holders := []Holder{{rbacv1.Subject{Kind: rbacv1.GroupKind, Name: user.SystemPrivilegedGroup}, "the API server itself"}}
@@ -29,6 +45,7 @@ func (c *Chain) Holders(a authorizer.AttributesRecord) []Holder {
 			}
 		}
 	}
+	holders = append(holders, c.listed(a)...)
 
 	mayAs := func(node string) bool {
 		a.User = &user.DefaultInfo{Name: "system:node:" + node, Groups: []string{user.NodesGroup}}

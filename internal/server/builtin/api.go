@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apiserver/pkg/authorization/authorizer"
 	genericapiserver "k8s.io/apiserver/pkg/server"
+	serverstorage "k8s.io/apiserver/pkg/server/storage"
 	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/kubernetes"
 
@@ -34,6 +35,8 @@ type Config struct {
 	Discovery discovery.DiscoveryInterface
 	// ServiceRanges holds a range for each IP family, the primary first; none means ServiceRange.
 	ServiceRanges []*net.IPNet
+	// RuntimeConfig is kube-apiserver's flag.
+	RuntimeConfig map[string]string
 }
 
 // API is the set of built-in endpoints.
@@ -41,22 +44,39 @@ type API struct {
 	Config
 
 	equivalents runtime.EquivalentResourceRegistry
-	groups      map[string]func() []*Endpoint
+	enabled     *serverstorage.ResourceConfig
+	groups      map[string]func() ([]*Endpoint, error)
 }
 
-// New returns an API with nothing built yet.
-func New(config Config) *API {
-	api := &API{Config: config, equivalents: newEquivalents(), groups: map[string]func() []*Endpoint{}}
-	for _, provider := range api.providers() {
-		api.groups[provider.GroupName()] = sync.OnceValue(func() []*Endpoint {
-			endpoints, err := api.install(provider)
-			if err != nil {
-				panic(fmt.Errorf("building API group %q: %w", provider.GroupName(), err)) // no input reaches this
-			}
-			return endpoints
-		})
+// New returns an API with nothing built yet, but the groups that RuntimeConfig names. It fails only for that setting.
+func New(config Config) (*API, error) {
+	enabled, err := enabledVersions(config.RuntimeConfig)
+	if err != nil {
+		return nil, err
 	}
-	return api
+	api := &API{Config: config, enabled: enabled, equivalents: newEquivalents(), groups: map[string]func() ([]*Endpoint, error){}}
+	for _, provider := range api.providers() {
+		if enabled.AnyResourceForGroupEnabled(provider.GroupName()) {
+			api.groups[provider.GroupName()] = sync.OnceValues(func() ([]*Endpoint, error) { return api.install(provider) })
+		}
+	}
+	for _, group := range api.Groups() {
+		if api.isConfigured(group) {
+			if _, err := api.groups[group](); err != nil {
+				return nil, err
+			}
+		}
+	}
+	return api, nil
+}
+
+func (api *API) isConfigured(group string) bool {
+	for key := range api.RuntimeConfig {
+		if strings.HasPrefix(key, group+"/") {
+			return true
+		}
+	}
+	return false
 }
 
 // Groups returns the names of the built-in API groups, sorted.
@@ -66,10 +86,15 @@ func (api *API) Groups() []string {
 
 // Endpoints returns the resources and subresources that a group serves, preferred version first.
 func (api *API) Endpoints(group string) []*Endpoint {
-	if endpoints, ok := api.groups[group]; ok {
-		return endpoints()
+	build, ok := api.groups[group]
+	if !ok {
+		return nil
 	}
-	return nil
+	endpoints, err := build()
+	if err != nil {
+		panic(fmt.Errorf("building API group %q: %w", group, err)) // New has built each group that a setting can break
+	}
+	return endpoints
 }
 
 // Endpoint returns what serves a resource or subresource, or nil.
@@ -94,7 +119,7 @@ func (api *API) EndpointFor(kind schema.GroupVersionKind) *Endpoint {
 
 func (api *API) install(provider provider) ([]*Endpoint, error) {
 	group := provider.GroupName()
-	info, err := provider.NewRESTStorage(enabledVersions(), restOptions{api.DB})
+	info, err := provider.NewRESTStorage(api.enabled, restOptions{api.DB})
 	if err != nil {
 		return nil, err
 	}
@@ -105,7 +130,7 @@ func (api *API) install(provider provider) ([]*Endpoint, error) {
 		return nil, err
 	}
 	scheme, _ := codec.SchemeFor(group)
-	if err := lifecycle.RemoveUnavailableKinds(group, scheme, info.VersionedResourcesStorageMap, enabledVersions()); err != nil {
+	if err := lifecycle.RemoveUnavailableKinds(group, scheme, info.VersionedResourcesStorageMap, api.enabled); err != nil {
 		return nil, err
 	}
 
@@ -114,6 +139,9 @@ func (api *API) install(provider provider) ([]*Endpoint, error) {
 		storages := info.VersionedResourcesStorageMap[version.Version]
 		for _, path := range slices.Sorted(maps.Keys(storages)) {
 			resource, subresource, _ := strings.Cut(path, "/")
+			if !api.enabled.ResourceEnabled(version.WithResource(resource)) { // the providers of our own do not ask
+				continue
+			}
 			endpoint, err := api.newEndpoint(version.WithResource(resource), subresource, storages[path], storages[resource])
 			if err != nil {
 				return nil, err

@@ -98,7 +98,7 @@ func (api *API) newScope(e *Endpoint) *handlers.RequestScope {
 	case rest.ResetFieldsFilterStrategy:
 		resetFields = strategy.GetResetFieldsFilter()
 	}
-	manager, err := managedfields.NewDefaultFieldManager(Types, scope.UnsafeConvertor, scheme, scheme, e.Kind, scope.HubGroupVersion, e.Subresource, resetFields)
+	manager, err := managedfields.NewDefaultFieldManager(api.Types(), scope.UnsafeConvertor, scheme, scheme, e.Kind, scope.HubGroupVersion, e.Subresource, resetFields)
 	if err != nil {
 		panic(err) // only for a nil type converter
 	}

@@ -8,6 +8,7 @@ import (
 	serverstorage "k8s.io/apiserver/pkg/server/storage"
 	apiservicerest "k8s.io/kube-aggregator/pkg/registry/apiservice/rest"
 	admissionregistrationrest "k8s.io/kubernetes/pkg/registry/admissionregistration/rest"
+	apiserverinternalrest "k8s.io/kubernetes/pkg/registry/apiserverinternal/rest"
 	appsrest "k8s.io/kubernetes/pkg/registry/apps/rest"
 	authenticationrest "k8s.io/kubernetes/pkg/registry/authentication/rest"
 	authorizationrest "k8s.io/kubernetes/pkg/registry/authorization/rest"
@@ -18,6 +19,7 @@ import (
 	discoveryrest "k8s.io/kubernetes/pkg/registry/discovery/rest"
 	eventsrest "k8s.io/kubernetes/pkg/registry/events/rest"
 	flowcontrolrest "k8s.io/kubernetes/pkg/registry/flowcontrol/rest"
+	lifecyclerest "k8s.io/kubernetes/pkg/registry/lifecycle/rest"
 	networkingrest "k8s.io/kubernetes/pkg/registry/networking/rest"
 	noderest "k8s.io/kubernetes/pkg/registry/node/rest"
 	policyrest "k8s.io/kubernetes/pkg/registry/policy/rest"
@@ -36,7 +38,7 @@ type provider interface {
 	NewRESTStorage(serverstorage.APIResourceConfigSource, generic.RESTOptionsGetter) (genericapiserver.APIGroupInfo, error)
 }
 
-// providers has every group that is served by default. The conformance suite
+// providers has every group that can be served. The conformance suite
 // compares the outcome with a real server's discovery.
 func (api *API) providers() []provider {
 	return []provider{
@@ -44,6 +46,7 @@ func (api *API) providers() []provider {
 		extensionsProvider{},
 		aggregatorProvider{},
 		admissionregistrationrest.RESTStorageProvider{Authorizer: api.Authorizer, DiscoveryClient: api.Discovery},
+		apiserverinternalrest.StorageProvider{},
 		appsrest.StorageProvider{},
 		authenticationrest.RESTStorageProvider{APIAudiences: audiences},
 		authorizationrest.RESTStorageProvider{Authorizer: api.Authorizer, RuleResolver: api.RuleResolver},
@@ -54,6 +57,7 @@ func (api *API) providers() []provider {
 		discoveryrest.StorageProvider{},
 		eventsrest.RESTStorageProvider{},
 		flowcontrolrest.RESTStorageProvider{},
+		lifecyclerest.RESTStorageProvider{},
 		networkingrest.RESTStorageProvider{},
 		noderest.RESTStorageProvider{},
 		policyrest.RESTStorageProvider{},

@@ -1,7 +1,6 @@
 package builtin
 
 import (
-	"strings"
 	"sync"
 
 	"k8s.io/apimachinery/pkg/runtime"
@@ -16,24 +15,9 @@ import (
 	"github.com/kubeverdict/kubeverdict/internal/server/store"
 )
 
-// enabledVersions is the default --runtime-config: every stable version and no other.
-var enabledVersions = sync.OnceValue(func() *serverstorage.ResourceConfig {
-	config := serverstorage.NewResourceConfig()
-	for _, scheme := range codec.Schemes() {
-		for _, version := range scheme.PrioritizedVersionsAllGroups() {
-			if strings.Contains(version.Version, "alpha") || strings.Contains(version.Version, "beta") {
-				config.DisableVersions(version)
-			} else {
-				config.EnableVersions(version)
-			}
-		}
-	}
-	return config
-})
-
 var storageFactory = sync.OnceValues(func() (*serverstorage.DefaultStorageFactory, error) {
 	config := kubeapiserver.NewStorageFactoryConfig()
-	config.APIResourceConfig = enabledVersions()
+	config.APIResourceConfig = defaultVersions()
 	return config.Complete(&serveroptions.EtcdOptions{DefaultStorageMediaType: runtime.ContentTypeProtobuf}).New()
 })
 

@@ -21,18 +21,27 @@ import (
 	"github.com/kubeverdict/kubeverdict/internal/server/codec"
 )
 
+// The schemas of prerelease versions are loaded only for a cluster that may serve them.
+var stableTypes, allTypes = &lazyTypes{}, &lazyTypes{prereleases: true}
+
 // Types gives server-side apply the schemas of built-in kinds, loading one group at a time.
-var Types managedfields.TypeConverter = &lazyTypes{}
+func (api *API) Types() managedfields.TypeConverter {
+	if len(api.RuntimeConfig) > 0 {
+		return allTypes
+	}
+	return stableTypes
+}
 
 type lazyTypes struct {
-	groups sync.Map // group name to func() (managedfields.TypeConverter, error)
+	prereleases bool
+	groups      sync.Map // group name to func() (managedfields.TypeConverter, error)
 }
 
 func (t *lazyTypes) ObjectToTyped(object runtime.Object, options ...typed.ValidationOptions) (*typed.TypedValue, error) {
 	group := object.GetObjectKind().GroupVersionKind().Group
 	load, ok := t.groups.Load(group)
 	if !ok {
-		load, _ = t.groups.LoadOrStore(group, sync.OnceValues(func() (managedfields.TypeConverter, error) { return loadTypes(group) }))
+		load, _ = t.groups.LoadOrStore(group, sync.OnceValues(func() (managedfields.TypeConverter, error) { return t.load(group) }))
 	}
 	converter, err := load.(func() (managedfields.TypeConverter, error))()
 	if err != nil {
@@ -60,18 +69,18 @@ func definitions(ref common.ReferenceCallback) map[string]common.OpenAPIDefiniti
 	})
 }
 
-// building is held by loadTypes, since upstream's builder writes to the definitions that it is given.
+// building is held by load, since upstream's builder writes to the definitions that it is given.
 var building sync.Mutex
 
-// loadTypes covers every served version, because managedFields entries are converted between them.
-func loadTypes(group string) (managedfields.TypeConverter, error) {
+// load covers every served version, because managedFields entries are converted between them.
+func (t *lazyTypes) load(group string) (managedfields.TypeConverter, error) {
 	building.Lock()
 	defer building.Unlock()
 	scheme, _ := codec.SchemeFor(group)
 	config := openAPI()
 	var names []string
 	for _, version := range scheme.PrioritizedVersionsForGroup(group) {
-		if !enabledVersions().ResourceEnabled(version.WithResource("")) {
+		if isPrerelease(version.Version) && !t.prereleases {
 			continue
 		}
 		for kind := range maps.Keys(scheme.KnownTypes(version)) {

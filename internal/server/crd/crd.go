@@ -36,8 +36,8 @@ import (
 	"github.com/kubeverdict/kubeverdict/internal/server/store"
 )
 
-// ErrConversionWebhook is the answer to every call of a conversion webhook.
-var ErrConversionWebhook = errors.New("conversion webhooks are not called offline")
+// errConversionWebhook is the answer to every call of a conversion webhook.
+var errConversionWebhook = errors.New("conversion webhooks are not called offline")
 
 // Definition is a CustomResourceDefinition.
 type Definition = apiextensionsv1.CustomResourceDefinition
@@ -48,6 +48,10 @@ type Registry struct {
 	informer *informer.Informer
 	lister   listers.CustomResourceDefinitionLister
 	types    sync.Map // typesKey to func() (managedfields.TypeConverter, error)
+
+	supply         func(schema.GroupKind) *Definition
+	suppliedMu     sync.Mutex
+	suppliedByName map[string]suppliedDefinition
 }
 
 type typesKey struct {
@@ -55,26 +59,37 @@ type typesKey struct {
 	version    string
 }
 
-// New returns the Registry of a DB.
-func New(db *store.DB, informers *informer.Factory) *Registry {
+// New returns the Registry of a DB. It asks supply for the definition of a kind that has no stored one; the answer may be nil.
+func New(db *store.DB, informers *informer.Factory, supply func(schema.GroupKind) *Definition) *Registry {
 	definitions := informers.For(&Definition{})
-	return &Registry{db: db, informer: definitions, lister: listers.NewCustomResourceDefinitionLister(definitions.GetIndexer())}
+	return &Registry{
+		db: db, informer: definitions, lister: listers.NewCustomResourceDefinitionLister(definitions.GetIndexer()),
+		supply: supply, suppliedByName: map[string]suppliedDefinition{},
+	}
 }
 
 // Informer and Lister make a Registry the informer that upstream's handler wants.
 func (r *Registry) Informer() cache.SharedIndexInformer { return r.informer.ChangesOnly() }
 
 // Lister lists the definitions.
-func (r *Registry) Lister() listers.CustomResourceDefinitionLister { return r.lister }
+func (r *Registry) Lister() listers.CustomResourceDefinitionLister { return handlerLister{r.lister, r} }
 
-// All returns every definition, established or not, sorted by name.
+// All returns every stored definition, established or not, sorted by name.
 func (r *Registry) All() []*Definition {
 	all, _ := r.lister.List(labels.Everything()) // a lister over the store has no errors
 	return all
 }
 
-// For returns the definition of a kind, or nil. One that is established comes first.
+// For returns the definition of a kind, stored or else supplied, or nil.
 func (r *Registry) For(kind schema.GroupKind) *Definition {
+	if stored := r.Stored(kind); stored != nil {
+		return stored
+	}
+	return r.supplied(kind)
+}
+
+// Stored returns the stored definition of a kind, or nil. One that is established comes first.
+func (r *Registry) Stored(kind schema.GroupKind) *Definition {
 	var found *Definition
 	for _, definition := range r.All() {
 		if definition.Spec.Group == kind.Group && definition.Spec.Names.Kind == kind.Kind && (found == nil || !IsEstablished(found)) {
@@ -147,5 +162,5 @@ func (o offline) ClientConfigForService(string, string, int) (*rest.Config, erro
 }
 
 func (offline) RoundTrip(*http.Request) (*http.Response, error) {
-	return nil, ErrConversionWebhook
+	return nil, errConversionWebhook
 }

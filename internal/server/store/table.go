@@ -6,6 +6,8 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 )
 
 // Key names an object within its resource.
@@ -32,6 +34,8 @@ type Row struct {
 
 	// Decoded is where a reader may keep what it made of Data.
 	Decoded atomic.Value
+	// Fields is the same for readers that want no Go type.
+	Fields atomic.Pointer[unstructured.Unstructured]
 }
 
 // Table holds the objects of one resource.

@@ -49,8 +49,18 @@ func (s *Step) Rewrite(rewrite func(string) string) {
 // Policy describes an admission policy.
 type Policy struct {
 	Kind, Name string
+	// Namespace is empty for a cluster-scoped policy.
+	Namespace string
 	// Conditions holds its match conditions, and then its validations.
 	Conditions []Condition
+}
+
+// String names the policy: "Policy shop/limits".
+func (p *Policy) String() string {
+	if p.Namespace == "" {
+		return p.Kind + " " + p.Name
+	}
+	return p.Kind + " " + p.Namespace + "/" + p.Name
 }
 
 // Condition is an expression of a policy that is true or false.

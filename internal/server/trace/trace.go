@@ -7,6 +7,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/kubeverdict/kubeverdict/internal/objpath"
 )
 
 // Trace is filled in as a request passes through the server.
@@ -15,6 +17,8 @@ type Trace struct {
 	// Secret is set for a request about a Secret, and Sent holds the fields of its body. Both are only for explaining.
 	Secret bool
 	Sent   map[string]any
+	// Discard is set for a create that is judged as a real one, not as a dry run, and whose object is then not stored.
+	Discard bool
 
 	Steps    []Step
 	Outcomes []Outcome
@@ -33,6 +37,16 @@ type Trace struct {
 	Questions []Question
 	// Webhooks holds the admission webhooks that a real server would have called.
 	Webhooks []Webhook
+	// Undecided holds the engines' policies that might refuse the request, and could not be evaluated.
+	Undecided []Undecided
+	// Unknown says why the answer, whichever it is, rests on something that an engine has not seen.
+	Unknown string
+	// Assumptions holds what the engines took on trust, each as a clause.
+	Assumptions []string
+	// Hint says what would get a refused request admitted, where an engine can tell.
+	Hint string
+	// AuditAnnotations holds what the stages wrote to the audit log. It is filled in from the level Coverage on.
+	AuditAnnotations map[string]string
 	// ChargedQuotas holds the namespace's quotas as they stand if the write is stored.
 	ChargedQuotas []corev1.ResourceQuota
 }
@@ -43,15 +57,24 @@ type Question struct {
 	Resource schema.GroupResource
 }
 
-// PolicyDenial is one failed validation of a ValidatingAdmissionPolicy.
+// PolicyDenial is one failed validation of a ValidatingAdmissionPolicy, or of an engine's policy.
 type PolicyDenial struct {
 	Policy, Binding, Message string
 	// Expressions holds the CEL that the denial may rest on: the validation, variables and match conditions.
 	Expressions []string
+	// Engine names the engine whose policy it is, if any. Message is then the whole denial, in that engine's words.
+	Engine string
+	// Field is the faulty place in the object, if the engine can tell.
+	Field objpath.Path
+	// Basis is what else it may rest on.
+	Basis Basis
 }
 
 // String is the denial in the server's words.
 func (d PolicyDenial) String() string {
+	if d.Engine != "" {
+		return d.Message
+	}
 	return "ValidatingAdmissionPolicy '" + d.Policy + "' with binding '" + d.Binding + "' denied request: " + d.Message
 }
 
@@ -67,10 +90,15 @@ type MissingParams struct {
 type Webhook struct {
 	Configuration, Name string
 	Mutating            bool
+	// Undecided is set instead of the names for an engine's policy that might mutate.
+	Undecided Undecided
 }
 
 // String names the hook and its configuration.
 func (w Webhook) String() string {
+	if w.Undecided.Policy != nil {
+		return w.Undecided.Policy.String() + " (" + w.Undecided.Why + ")"
+	}
 	kind := "ValidatingWebhookConfiguration"
 	if w.Mutating {
 		kind = "MutatingWebhookConfiguration"

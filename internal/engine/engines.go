@@ -1,0 +1,46 @@
+// Package engine lists the admission that real clusters add to Kubernetes' own.
+// Each engine is a subpackage that implements server.Engine.
+package engine
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/kubeverdict/kubeverdict/internal/engine/scc"
+	"github.com/kubeverdict/kubeverdict/internal/server"
+)
+
+// webhooks returns the engines that any cluster may have, in the order in which they run.
+func webhooks() server.Engines {
+	return server.Engines{}
+}
+
+// Platform is a distribution of Kubernetes. The zero value is the one that kubeadm sets up.
+type Platform string
+
+// OpenShift adds SCC admission and OpenShift's kinds.
+const OpenShift Platform = "openshift"
+
+// ParsePlatform reads a flag or a setting, which may be empty.
+func ParsePlatform(name string) (Platform, error) {
+	if platform := Platform(name); platform == "" || platform == OpenShift {
+		return platform, nil
+	}
+	return "", fmt.Errorf("unknown platform %q: the only one is %s", name, OpenShift)
+}
+
+// Detect returns the platform that some objects show a cluster to be.
+func Detect(objects ...server.Object) Platform {
+	if slices.ContainsFunc(objects, scc.IsDefault) {
+		return OpenShift
+	}
+	return ""
+}
+
+// For returns the engines of a platform. If assume is set, its cluster has what every real one is installed with.
+func For(platform Platform, assume bool) server.Engines {
+	if platform == OpenShift {
+		return append(server.Engines{scc.Engine{Assume: assume}}, webhooks()...)
+	}
+	return webhooks()
+}
