@@ -2,16 +2,10 @@ package nodefeatures
 
 import (
 	"crypto/sha256"
-	"fmt"
-	"sync/atomic"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	nfd "sigs.k8s.io/node-feature-discovery/api/nfd/v1alpha1"
 )
-
-// nodeTimeLimit bounds the rules on one Node, since a template can loop for as long as it likes.
-const nodeTimeLimit = 4 * time.Second
 
 // Entry is one label, annotation or extended resource.
 type Entry struct {
@@ -42,14 +36,7 @@ type Outcome struct {
 	Node *corev1.Node
 }
 
-// Stuck is the error for a rule that runs past the time limit.
-type Stuck struct{ Rule *Rule }
-
-func (s *Stuck) Error() string {
-	return fmt.Sprintf("%s does not finish within %s, which is the limit for one node", s.Rule, nodeTimeLimit)
-}
-
-// Predict runs every rule for a Node. The error is a *Stuck, whose goroutine is left to run.
+// Predict runs every rule for a Node. The error is a *Stuck.
 func (m *Master) Predict(node *corev1.Node) (*Outcome, error) {
 	run := &nodeRun{Master: m, digests: map[string][sha256.Size]byte{}}
 	run.Labels, run.Annotations, run.ExtendedResources = map[string]Entry{}, map[string]Entry{}, map[string]Entry{}
@@ -58,22 +45,8 @@ func (m *Master) Predict(node *corev1.Node) (*Outcome, error) {
 		m.collect(run.Labels, object.Spec.Labels, Entry{Feature: object, Because: "NodeFeature " + object.Namespace + "/" + object.Name + " asks for it"})
 	}
 
-	var current atomic.Pointer[Rule]
-	ended := make(chan any, 1)
-	go func() {
-		defer func() { ended <- recover() }()
-		for _, rule := range m.rules {
-			current.Store(rule)
-			run.apply(rule)
-		}
-	}()
-	select {
-	case failure := <-ended:
-		if failure != nil {
-			panic(failure)
-		}
-	case <-time.After(nodeTimeLimit):
-		return nil, &Stuck{current.Load()}
+	if err := run.applyRules(); err != nil {
+		return nil, err
 	}
 	run.filter()
 	run.write(node)
@@ -86,6 +59,8 @@ type nodeRun struct {
 	merged nfd.Features
 	// digests identify the Node's features, by name.
 	digests map[string][sha256.Size]byte
+	// output is the weight of what templates have made for the Node.
+	output int
 }
 
 // collect adds entries under their published keys. Of two spellings of one key, the prefixed one wins.
@@ -101,14 +76,17 @@ func (m *Master) collect(into map[string]Entry, values map[string]string, source
 
 const backReferences = nfd.RuleBackrefDomain + "." + nfd.RuleBackrefFeature
 
-func (run *nodeRun) apply(rule *Rule) {
+func (run *nodeRun) apply(rule *Rule) error {
 	output := run.verdictOf(rule)
+	if err := run.charge(rule, output); err != nil {
+		return &Stuck{rule, err}
+	}
 	if output.whyNot != "" {
 		run.WhyNot = append(run.WhyNot, output.whyNot)
 	}
 	if output.fault != nil {
 		run.Problems = append(run.Problems, output.fault)
-		return
+		return nil
 	}
 	source := Entry{Rule: rule, Because: output.because}
 	run.collect(run.Labels, output.Labels, source)
@@ -126,4 +104,5 @@ func (run *nodeRun) apply(rule *Rule) {
 		run.merged.InsertAttributeFeatures(nfd.RuleBackrefDomain, nfd.RuleBackrefFeature, values)
 	}
 	delete(run.digests, backReferences)
+	return nil
 }

@@ -3,11 +3,14 @@ package nodefeatures
 import (
 	"crypto/sha256"
 	"encoding/json"
+	"errors"
 	"slices"
 	"strings"
 
 	nfd "sigs.k8s.io/node-feature-discovery/api/nfd/v1alpha1"
 	"sigs.k8s.io/node-feature-discovery/pkg/apis/nfd/nodefeaturerule"
+
+	"github.com/kubeverdict/kubeverdict/internal/controller/nodefeatures/boundedtemplate"
 )
 
 // verdict is what one rule makes of some features. Nodes share it, so it is never changed.
@@ -15,6 +18,8 @@ type verdict struct {
 	nodefeaturerule.RuleOutput
 	fault           *Problem
 	because, whyNot string
+	// limit is set if a template was cut short, so that what NFD makes of it is not known.
+	limit *boundedtemplate.LimitError
 }
 
 // maxVerdicts bounds the memory that Nodes with nothing in common can take.
@@ -61,7 +66,8 @@ func (m *Master) judge(rule *Rule, features *nfd.Features) *verdict {
 	v := &verdict{fault: told.fault}
 	if v.fault == nil {
 		var err error
-		if v.RuleOutput, err = nodefeaturerule.Execute(rule.Rule, features, true); err != nil {
+		if v.RuleOutput, err = rule.execute(features); err != nil {
+			v.limit, _ = errors.AsType[*boundedtemplate.LimitError](err)
 			v.fault = rule.discarded(rule.templatePath(), err)
 		}
 	}
