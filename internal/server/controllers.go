@@ -44,6 +44,7 @@ func (s *Server) reconcile(resource schema.GroupResource, key store.Key) {
 	case apiextensionsv1.Resource("customresourcedefinitions"):
 		s.establish(key.Name)
 	}
+	s.reconcileEngines(resource, key)
 }
 
 func (s *Server) ensureDefaultAccount(name string) {

@@ -49,8 +49,6 @@ func (s *Server) send(request *Request, resource Resource) (response *Response) 
 	answer := s.serve(req, request.User.Info(), &t)
 	response = NewResponse(answer.Code, answer.Header(), answer.Body.Bytes())
 	response.Trace = t
-	if t.Explains() {
-		response.explainEnd()
-	}
+	response.conclude()
 	return response
 }

@@ -87,6 +87,7 @@ func (s *Server) shortcut(r Request, object runtime.Object, verbs ...string) (re
 	if response.internal, err = endpoint.CreateUntracked(ctx, object, options, s.admission); err != nil {
 		return nil
 	}
+	response.conclude()
 	if !r.DryRun {
 		s.afterWrite(resource.GroupResource(), key, response)
 	}

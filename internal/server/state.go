@@ -97,19 +97,25 @@ func (s *Server) Load(objects ...Object) error {
 
 // loadDefined stores the waiting objects whose kind is now served.
 func (s *Server) loadDefined() {
+	before := len(s.undefined)
 	var waiting []Object
 	namespaces := sets.New[string]()
 	for _, object := range s.undefined {
 		if resource, served := s.Resolve(object.GroupVersionKind()); served && s.put(resource, object) == nil {
 			namespaces.Insert(resource.namespaceOf(TargetOf(object)))
+			s.makeNamespace(resource.Kind.GroupKind(), object.GetName())
 		} else {
 			waiting = append(waiting, object)
 		}
+	}
+	if len(waiting) == before {
+		return
 	}
 	s.undefined = waiting
 	for namespace := range namespaces {
 		s.quotas.Recount(namespace)
 	}
+	s.loadDefined() // an engine's template may have defined more
 }
 
 func (s *Server) put(resource Resource, object Object) error {
