@@ -20,9 +20,13 @@ type constraint struct {
 	low, high int64
 }
 
-func (c constraint) allows(value string) bool {
+func (c constraint) lists(value string) bool {
 	_, listed := slices.BinarySearch(c.listed, value)
-	return listed == c.finite && c.inBounds(value)
+	return listed
+}
+
+func (c constraint) allows(value string) bool {
+	return c.lists(value) == c.finite && c.inBounds(value)
 }
 
 func (c constraint) inBounds(value string) bool {
@@ -37,44 +41,55 @@ func (c constraint) isEmpty() bool {
 	return !c.absent && c.finite && len(c.listed) == 0
 }
 
-func (c constraint) intersect(other constraint) constraint {
-	if other.finite && !c.finite {
-		c, other = other, c
-	}
-	both := constraint{absent: c.absent && other.absent}
-	if c.finite {
-		both.finite = true
-		both.listed = slices.DeleteFunc(slices.Clone(c.listed), func(value string) bool { return !other.allows(value) })
-		return both
-	}
-	both.low, both.high = math.MinInt64, math.MaxInt64
-	for _, each := range []constraint{c, other} {
-		if each.bounded {
-			both.bounded, both.low, both.high = true, max(both.low, each.low), min(both.high, each.high)
+// intersection returns what all the constraints allow. It sorts once, so that many of them cost n log n.
+func intersection(all ...constraint) constraint {
+	both := constraint{absent: true, low: math.MinInt64, high: math.MaxInt64}
+	var finite []constraint
+	for _, c := range all {
+		both.absent = both.absent && c.absent
+		if c.finite {
+			finite = append(finite, c)
+		} else {
+			both.listed = append(both.listed, c.listed...)
+		}
+		if c.bounded {
+			both.bounded, both.low, both.high = true, max(both.low, c.low), min(both.high, c.high)
 		}
 	}
 	if both.low > both.high {
 		return constraint{absent: both.absent, finite: true}
 	}
-	excluded := slices.Compact(slices.Sorted(slices.Values(slices.Concat(c.listed, other.listed))))
-	both.listed = slices.DeleteFunc(excluded, func(value string) bool { return !both.inBounds(value) })
-	return both
+	slices.Sort(both.listed)
+	both.listed = slices.DeleteFunc(slices.Compact(both.listed), func(value string) bool { return !both.inBounds(value) })
+	if len(finite) == 0 {
+		return both
+	}
+	allowed := slices.Clone(finite[0].listed)
+	for _, c := range append(finite[1:], both) {
+		allowed = slices.DeleteFunc(allowed, func(value string) bool { return !c.allows(value) })
+	}
+	return constraint{absent: both.absent, finite: true, listed: allowed}
 }
 
 // valueOutside returns a value that c allows and other does not.
 func (c constraint) valueOutside(other constraint) (string, bool) {
-	candidates := c.listed
-	if !c.finite {
-		// What other excludes by name, and enough spellings of a value at each end that one is in neither list.
-		candidates = slices.Clone(other.listed)
-		for padding := range len(c.listed) + len(other.listed) + 1 {
-			zeros := strings.Repeat("0", padding)
-			if c.bounded {
-				candidates = append(candidates, padded(c.low, zeros), padded(c.high, zeros))
-			} else {
-				candidates = append(candidates, "x"+strconv.Itoa(padding))
+	// unlisted returns the first spelling that neither constraint names.
+	unlisted := func(spell func(n int) string) string {
+		for n := 0; ; n++ {
+			if value := spell(n); !c.lists(value) && !other.lists(value) {
+				return value
 			}
 		}
+	}
+	candidates := c.listed
+	switch {
+	case c.finite:
+	case c.bounded:
+		low := unlisted(func(zeros int) string { return padded(c.low, zeros) })
+		high := unlisted(func(zeros int) string { return padded(c.high, zeros) })
+		candidates = append(slices.Clip(other.listed), low, high)
+	default:
+		candidates = append(slices.Clip(other.listed), unlisted(func(n int) string { return "x" + strconv.Itoa(n) }))
 	}
 	for _, value := range candidates {
 		if c.allows(value) && !other.allows(value) {
@@ -84,7 +99,8 @@ func (c constraint) valueOutside(other constraint) (string, bool) {
 	return "", false
 }
 
-func padded(number int64, zeros string) string {
+func padded(number int64, padding int) string {
+	zeros := strings.Repeat("0", padding)
 	if digits, negative := strings.CutPrefix(strconv.FormatInt(number, 10), "-"); negative {
 		return "-" + zeros + digits
 	}

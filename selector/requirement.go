@@ -45,18 +45,16 @@ func Fields(requirements ...Requirement) (Selector, error) {
 }
 
 func build(requirements []Requirement, constrain func(Requirement) (constraint, bool)) (Selector, error) {
-	var (
-		s    Selector
-		errs []error
-	)
+	var errs []error
+	byKey := map[string][]constraint{}
 	for _, requirement := range requirements {
 		if c, ok := constrain(requirement); ok {
-			s.narrow(requirement.Key, c)
+			byKey[requirement.Key] = append(byKey[requirement.Key], c)
 		} else {
 			errs = append(errs, fmt.Errorf("unsupported requirement: %s %s %q", requirement.Key, requirement.Operator, requirement.Values))
 		}
 	}
-	return s, errors.Join(errs...)
+	return meeting(byKey), errors.Join(errs...)
 }
 
 func (r Requirement) ofLabel() (constraint, bool) {

@@ -85,11 +85,13 @@ func (s Selector) Intersect(other Selector) Selector {
 	if s.nothing || other.nothing {
 		return Selector{nothing: true}
 	}
-	both := Selector{keys: maps.Clone(s.keys)}
-	for key, c := range other.keys {
-		both.narrow(key, c)
+	byKey := map[string][]constraint{}
+	for _, each := range []Selector{s, other} {
+		for key, c := range each.keys {
+			byKey[key] = append(byKey[key], c)
+		}
 	}
-	return both
+	return meeting(byKey)
 }
 
 // String writes the canonical form: the same text exactly for selectors that are Equal. It is for people, not for parsing.
@@ -114,15 +116,17 @@ func (s Selector) at(key string) constraint {
 	return constraint{absent: true}
 }
 
-// narrow must only be called while a Selector is being built.
-func (s *Selector) narrow(key string, by constraint) {
-	c := s.at(key).intersect(by)
-	switch {
-	case s.nothing || c.isEmpty():
-		*s = Selector{nothing: true}
-	case s.keys == nil:
-		s.keys = map[string]constraint{key: c}
-	default:
-		s.keys[key] = c
+// meeting returns the selector of the objects that meet every constraint of every key.
+func meeting(byKey map[string][]constraint) Selector {
+	if len(byKey) == 0 {
+		return Selector{}
 	}
+	keys := make(map[string]constraint, len(byKey))
+	for key, all := range byKey {
+		keys[key] = intersection(all...)
+		if keys[key].isEmpty() {
+			return Selector{nothing: true}
+		}
+	}
+	return Selector{keys: keys}
 }
