@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"iter"
 	"slices"
+	"sync"
 
 	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/apimachinery/pkg/fields"
@@ -18,17 +19,30 @@ import (
 // Grants is an authorizer that allows or has no opinion. It never denies.
 type Grants []*Grant
 
-// Request is what a grant is asked about. Its selectors are Fields and Labels, not those of the attributes.
+// Request is what a grant is asked about.
 type Request struct {
 	authorizer.Attributes
-	Fields, Labels []selector.Requirement
+	// selectors gives their canonical forms, which are worked out once, and only if some rule applies.
+	selectors func() (byField, byLabel selector.Selector)
+}
+
+// NewRequest goes by the given requirements, not by those of the attributes. One that is not understood narrows nothing.
+func NewRequest(a authorizer.Attributes, fields, labels []selector.Requirement) Request {
+	if a.GetNamespace() != "" && a.GetResource() != "namespaces" {
+		fields = append(slices.Clip(fields), selector.Requirement{Key: "metadata.namespace", Operator: selector.In, Values: []string{a.GetNamespace()}})
+	}
+	return Request{a, sync.OnceValues(func() (byField, byLabel selector.Selector) {
+		byField, _ = selector.Fields(fields...)
+		byLabel, _ = selector.Labels(labels...)
+		return byField, byLabel
+	})}
 }
 
 // RequestOf takes the selectors from the attributes. What their errors leave out narrows nothing, which is safe.
 func RequestOf(a authorizer.Attributes) Request {
 	byField, _ := a.GetFieldSelector()
 	byLabel, _ := a.GetLabelSelector()
-	return Request{a, selector.FromFields(byField), selector.FromLabels(byLabel)}
+	return NewRequest(a, selector.FromFields(byField), selector.FromLabels(byLabel))
 }
 
 // Authorize allows a request that some rule covers.
@@ -52,9 +66,6 @@ func (grants Grants) WhyAllowed(request Request) string {
 
 // RulesFor yields the rules for a request's verb, resource and namespace, whoever asks and with whatever selectors.
 func (grants Grants) RulesFor(a authorizer.Attributes) iter.Seq2[*Grant, *Rule] {
-	has := func(list []string, value string) bool {
-		return slices.Contains(list, value) || slices.Contains(list, "*")
-	}
 	return func(yield func(*Grant, *Rule) bool) {
 		if !a.IsResourceRequest() || a.GetSubresource() != "" {
 			return
@@ -69,6 +80,10 @@ func (grants Grants) RulesFor(a authorizer.Attributes) iter.Seq2[*Grant, *Rule] 
 			}
 		}
 	}
+}
+
+func has(list []string, value string) bool {
+	return slices.Contains(list, value) || slices.Contains(list, "*")
 }
 
 // HoldsIn reports whether the rule is for a namespace, or for "", all at once.
@@ -98,14 +113,7 @@ func (r *Rule) Covers(a Request) bool {
 	if !fieldsComplete || !labelsComplete || fieldErr != nil || labelErr != nil {
 		return false
 	}
-
-	asked := slices.Clip(a.Fields)
-	if a.GetNamespace() != "" && a.GetResource() != "namespaces" {
-		asked = append(asked, selector.Requirement{Key: "metadata.namespace", Operator: selector.In, Values: []string{a.GetNamespace()}})
-	}
-	// A term that is not understood is left out, and so narrows nothing.
-	askedFields, _ := selector.Fields(asked...)
-	askedLabels, _ := selector.Labels(a.Labels...)
+	askedFields, askedLabels := a.selectors()
 	return byField.Covers(askedFields) && byLabel.Covers(askedLabels)
 }
 

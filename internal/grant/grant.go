@@ -36,8 +36,17 @@ type Rule struct {
 	Namespaces    []string `json:"namespaces"`
 	FieldSelector string   `json:"fieldSelector"`
 	LabelSelector string   `json:"labelSelector"`
+	// AllObjects says that the rule is meant to have no selector.
+	AllObjects bool `json:"allObjects"`
 
 	fields, labels template
+	// position is where the rule is written, if it lacks a selector.
+	position finding.Place
+}
+
+// lacksSelector reports whether the rule grants every object without saying so, as one that was cut short does.
+func (r *Rule) lacksSelector() bool {
+	return len(r.fields)+len(r.labels) == 0 && !r.AllObjects
 }
 
 // Verbs are those to which the API server applies a selector.
@@ -70,6 +79,11 @@ func Parse(item *input.Item) (*Grant, error) {
 	}
 	if path, err := g.prepare(); err != nil {
 		return nil, at(path, err)
+	}
+	for i := range g.Spec.Rules {
+		if rule := &g.Spec.Rules[i]; rule.lacksSelector() {
+			rule.position = item.Locate(objpath.Of("spec", "rules").Index(i))
+		}
 	}
 	return g, nil
 }
@@ -118,6 +132,9 @@ func (r *Rule) prepare() (key string, err error) {
 	}
 	if r.labels, err = parseLabels(r.LabelSelector); err != nil {
 		return "labelSelector", err
+	}
+	if r.AllObjects && len(r.fields)+len(r.labels) > 0 {
+		return "allObjects", errors.New("a rule has either a selector or `allObjects: true`")
 	}
 	return "", nil
 }

@@ -100,16 +100,18 @@ func decide(grants grant.Grants, spec *authorizationv1.SubjectAccessReviewSpec) 
 	for key, values := range spec.Extra {
 		who.Extra[key] = values
 	}
-	request := grant.Request{Attributes: authorizer.AttributesRecord{
-		User: who, ResourceRequest: true, Verb: asked.Verb, Namespace: asked.Namespace, APIGroup: asked.Group, Resource: asked.Resource, Subresource: asked.Subresource,
-	}}
+	attributes := authorizer.AttributesRecord{
+		User: who, ResourceRequest: true, Verb: asked.Verb, Namespace: asked.Namespace,
+		APIGroup: asked.Group, Resource: asked.Resource, Subresource: asked.Subresource,
+	}
+	var fields, labels []selector.Requirement
 	// rawSelector is never parsed: a parser that differs from the server's would allow one thing while the server returns another.
 	if byField := asked.FieldSelector; byField != nil {
 		if byField.RawSelector != "" && len(byField.Requirements) > 0 {
 			return authorizationv1.SubjectAccessReviewStatus{EvaluationError: "fieldSelector has both rawSelector and requirements"}
 		}
 		for _, r := range byField.Requirements {
-			request.Fields = append(request.Fields, selector.Requirement{Key: r.Key, Operator: selector.Operator(r.Operator), Values: r.Values})
+			fields = append(fields, selector.Requirement{Key: r.Key, Operator: selector.Operator(r.Operator), Values: r.Values})
 		}
 	}
 	if byLabel := asked.LabelSelector; byLabel != nil {
@@ -119,11 +121,11 @@ func decide(grants grant.Grants, spec *authorizationv1.SubjectAccessReviewSpec) 
 		for _, r := range byLabel.Requirements {
 			// A review has no such operators today, so what they would mean there is not known.
 			if operator := selector.Operator(r.Operator); operator != selector.Gt && operator != selector.Lt {
-				request.Labels = append(request.Labels, selector.Requirement{Key: r.Key, Operator: operator, Values: r.Values})
+				labels = append(labels, selector.Requirement{Key: r.Key, Operator: operator, Values: r.Values})
 			}
 		}
 	}
-	status.Reason = grants.WhyAllowed(request)
+	status.Reason = grants.WhyAllowed(grant.NewRequest(attributes, fields, labels))
 	status.Allowed = status.Reason != ""
 	return status
 }

@@ -1,11 +1,12 @@
 package webhook
 
 import (
+	"bytes"
 	"context"
-	"crypto/sha256"
 	"errors"
 	"fmt"
 	"log/slog"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -23,8 +24,11 @@ type Source struct {
 	paths  []string
 	log    *slog.Logger
 	grants atomic.Pointer[grant.Grants]
-	// seen identifies what was last read, good or bad, so that each change is parsed and logged once.
-	seen          string
+	// seen is what was last read, good or bad, so that each change is parsed and logged once.
+	seen reading
+	// good is what the grants in force were read from.
+	good reading
+
 	count, failed prometheus.Gauge
 }
 
@@ -37,7 +41,7 @@ func NewSource(paths []string, log *slog.Logger, metrics prometheus.Registerer) 
 		paths: paths, log: log, count: gauge("kubeverdict_grants", "SelectorGrants in force."),
 		failed: gauge("kubeverdict_grants_stale", "1 while the files are bad, and earlier grants are in force."),
 	}
-	return s, s.reload()
+	return s, s.adopt(s.read())
 }
 
 // Grants returns those in force.
@@ -55,30 +59,78 @@ func (s *Source) Watch(ctx context.Context, interval time.Duration) {
 	}, interval)
 }
 
-func (s *Source) reload() error {
-	files, err := input.Find(s.paths)
-	texts, digest := make([][]byte, len(files)), sha256.New()
-	for i, file := range files {
-		var unread error
-		texts[i], unread = file.Read(strings.NewReader(""))
-		err = errors.Join(err, unread)
-		fmt.Fprintf(digest, "%q %x\n", file.Path, sha256.Sum256(texts[i]))
+// reading is what the paths held at one moment.
+type reading struct {
+	files []input.File
+	texts [][]byte
+	err   error
+}
+
+func (s *Source) read() (r reading) {
+	r.files, r.err = input.Find(s.paths)
+	for _, file := range r.files {
+		text, err := file.Read(strings.NewReader(""))
+		r.texts, r.err = append(r.texts, text), errors.Join(r.err, err)
 	}
-	seen := fmt.Sprintf("%x %v", digest.Sum(nil), err)
-	if seen == s.seen {
+	return r
+}
+
+func (r reading) equals(other reading) bool {
+	return slices.EqualFunc(r.files, other.files, func(a, b input.File) bool { return a.Path == b.Path }) &&
+		slices.EqualFunc(r.texts, other.texts, bytes.Equal) && fmt.Sprint(r.err) == fmt.Sprint(other.err)
+}
+
+// shortened names a file that now holds only the beginning of its earlier text; "" if there is none.
+func (r reading) shortened(earlier reading) string {
+	for i, file := range r.files {
+		j := slices.IndexFunc(earlier.files, func(other input.File) bool { return other.Path == file.Path })
+		if j >= 0 && len(r.texts[i]) < len(earlier.texts[j]) && bytes.HasPrefix(earlier.texts[j], r.texts[i]) {
+			return file.Path
+		}
+	}
+	return ""
+}
+
+// settleTime is how long changed files must stay as they are, so that one which is being written is not taken for whole.
+const settleTime = 100 * time.Millisecond
+
+func (s *Source) reload() error {
+	now := s.read()
+	if now.equals(s.seen) {
 		return nil
 	}
-	if s.seen = seen; err != nil {
-		return err
+	time.Sleep(settleTime)
+	if !now.equals(s.read()) {
+		return nil // the next poll sees the rest
 	}
-	grants, err := parse(files, texts)
+	return s.adopt(now)
+}
+
+func (s *Source) adopt(now reading) error {
+	s.seen = now
+	if now.err != nil {
+		return now.err
+	}
+	grants, err := parse(now.files, now.texts)
 	if err != nil {
 		return err
 	}
+	if earlier := s.grants.Load(); earlier != nil {
+		if err := grants.AddsUnlimitedAccess(*earlier); err != nil {
+			return err
+		}
+		if file := now.shortened(s.good); file != "" && grants.AltersAny(*earlier) {
+			return fmt.Errorf("%s seems cut short, since it now ends within a grant; if that is meant, end it with a comment", file)
+		}
+	}
+	s.good = now
 	s.grants.Store(&grants)
 	s.count.Set(float64(len(grants)))
 	s.failed.Set(0)
 	s.log.Info("loaded the grants", "grants", len(grants))
+	for _, warning := range grants.Warnings() {
+		s.log.Warn(warning.Message, "file", warning.File, "line", warning.Line)
+	}
 	return nil
 }
 

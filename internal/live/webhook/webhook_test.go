@@ -118,6 +118,19 @@ func TestReviews(t *testing.T) {
 }
 
 func TestReloadKeepsTheLastGoodGrants(t *testing.T) {
+	const inBlocks = `apiVersion: kubeverdict/v1
+kind: SelectorGrant
+metadata: {name: blocks}
+spec:
+  subjects: [{kind: User, name: second}]
+  rules:
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [list]
+    fieldSelector: spec.nodeName=$(node)
+    namespaces: [shop]
+`
+	cutAt := func(text, part string) string { return text[:strings.Index(text, part)] }
 	reviewer, path := newReviewer(t, grantFor("first"))
 	for _, c := range []struct {
 		text, allowed string
@@ -128,6 +141,14 @@ func TestReloadKeepsTheLastGoodGrants(t *testing.T) {
 		{strings.Replace(grantFor("third"), "fieldSelector", "fieldselector", 1), "second", true},
 		{strings.Replace(grantFor("third"), "kind: SelectorGrant", "kind: Grant", 1), "second", true},
 		{grantFor("third"), "third", false},
+		{cutAt(grantFor("third"), "pec.nodeName"), "third", true},
+		{cutAt(grantFor("third"), "    - {apiGroups: [\"\"], resources: [services]"), "third", false},
+		{strings.Replace(grantFor("first"), ", fieldSelector: spec.nodeName=$(node)", "", 1), "third", true},
+		{strings.Replace(grantFor("first"), "fieldSelector: spec.nodeName=$(node)", "allObjects: true", 1), "first", false},
+		{inBlocks, "second", false},
+		{cutAt(inBlocks, "    fieldSelector"), "second", true},
+		{cutAt(inBlocks, "    namespaces"), "second", true},
+		{cutAt(inBlocks, "    namespaces") + "# everywhere\n", "second", false},
 		{"# none\n", "nobody", false},
 	} {
 		must(t, os.WriteFile(path, []byte(c.text), 0o600))
@@ -135,7 +156,7 @@ func TestReloadKeepsTheLastGoodGrants(t *testing.T) {
 			t.Errorf("%s: error %v", c.text, err)
 		}
 		for _, user := range []string{"first", "second", "third"} {
-			if got := strings.Contains(post(reviewer, review(user, "pods", onOwnNode)).Body.String(), allowedKey); got != (user == c.allowed) {
+			if got := strings.Contains(post(reviewer, review(user, "pods", onOwnNode+`, "namespace": "shop"`)).Body.String(), allowedKey); got != (user == c.allowed) {
 				t.Errorf("%s: %s is allowed: %t", c.text, user, got)
 			}
 		}
