@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -55,6 +56,13 @@ func (s *Server) route(w http.ResponseWriter, req *http.Request) {
 		return
 	}
 	resource := schema.GroupVersionResource{Group: info.APIGroup, Version: info.APIVersion, Resource: info.Resource}
+	if stream, ok := streams[info.Resource+"/"+info.Subresource]; ok && resource.GroupVersion() == corev1.SchemeGroupVersion {
+		s.connect(w, req, info, stream)
+		return
+	}
+	if info.Verb == string(Watch) {
+		req, info = asList(req, *info)
+	}
 	if endpoint := s.builtins.Endpoint(resource, info.Subresource); endpoint != nil {
 		endpoint.Serve(w, req, info.Verb, s.admission)
 		return
@@ -65,6 +73,16 @@ func (s *Server) route(w http.ResponseWriter, req *http.Request) {
 		return
 	}
 	custom.ServeHTTP(w, req)
+}
+
+// asList turns an authorized watch into the list with which it would begin, since nothing happens later.
+func asList(req *http.Request, info request.RequestInfo) (*http.Request, *request.RequestInfo) {
+	info.Verb = string(List)
+	req = req.Clone(request.WithRequestInfo(req.Context(), &info))
+	query := req.URL.Query()
+	query.Del("watch")
+	req.URL.RawQuery = query.Encode()
+	return req, &info
 }
 
 func notFound(w http.ResponseWriter, req *http.Request) {

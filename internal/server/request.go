@@ -26,7 +26,7 @@ import (
 // Verb is what a request does.
 type Verb string
 
-// The verbs. Apply is server-side apply.
+// The verbs. Apply is server-side apply, and Connect opens a stream such as pods/exec.
 const (
 	Create Verb = "create"
 	Update Verb = "update"
@@ -34,15 +34,31 @@ const (
 	Patch  Verb = "patch"
 	Delete Verb = "delete"
 	Get    Verb = "get"
+
+	List             Verb = "list"
+	Watch            Verb = "watch"
+	DeleteCollection Verb = "deletecollection"
+	Connect          Verb = "connect"
 )
 
 var methods = map[Verb]string{
 	Create: http.MethodPost, Update: http.MethodPut, Apply: http.MethodPatch, Patch: http.MethodPatch, Delete: http.MethodDelete, Get: http.MethodGet,
+	List: http.MethodGet, Watch: http.MethodGet, DeleteCollection: http.MethodDelete, Connect: http.MethodPost,
 }
 
 // Valid reports whether v is one of the verbs.
 func (v Verb) Valid() bool {
 	return methods[v] != ""
+}
+
+// Writes reports whether the verb can change what is stored.
+func (v Verb) Writes() bool {
+	return methods[v] != http.MethodGet && v != Connect
+}
+
+// TakesSelectors reports whether the verb is about all the objects that selectors select, and not about one by name.
+func (v Verb) TakesSelectors() bool {
+	return v == List || v == Watch || v == DeleteCollection
 }
 
 // Request is one call of the API.
@@ -52,7 +68,11 @@ type Request struct {
 	Target
 	Subresource string
 
-	// Body is JSON: the object, or for Patch the patch.
+	// The selectors and AllNamespaces are for the verbs that take selectors.
+	FieldSelector, LabelSelector string
+	AllNamespaces                bool
+
+	// Body is JSON: the object, for Patch the patch, and for Connect any options, such as a PodExecOptions.
 	Body      []byte
 	PatchType types.PatchType
 
@@ -133,14 +153,14 @@ func (r *Request) path(resource Resource) (string, error) {
 	if resource.Group == "" {
 		segments = []string{"", "api", resource.Version}
 	}
-	if namespace := resource.namespaceOf(r.Target); namespace != "" {
+	if namespace := resource.namespaceOf(r.Target); namespace != "" && !r.AllNamespaces {
 		if problems := rest.IsValidPathSegmentName(namespace); len(problems) > 0 {
 			return "", fmt.Errorf("invalid namespace %q: %v", namespace, problems)
 		}
 		segments = append(segments, "namespaces", namespace)
 	}
 	segments = append(segments, resource.Resource)
-	if r.Verb != Create || r.Subresource != "" {
+	if r.Verb != Create && !r.Verb.TakesSelectors() || r.Subresource != "" {
 		if r.Name == "" {
 			return "", errors.New("resource name may not be empty")
 		}
@@ -160,9 +180,20 @@ func (r *Request) query() url.Values {
 	if r.DryRun {
 		query.Set("dryRun", "All")
 	}
-	if r.Verb != Get && r.Verb != Delete {
+	switch r.Verb {
+	case Create, Update, Apply, Patch:
 		query.Set("fieldManager", cmp.Or(r.FieldManager, "kubectl"))
 		query.Set("fieldValidation", cmp.Or(r.FieldValidation, "Strict"))
+	case Watch:
+		query.Set("watch", "true")
+		query.Set("timeoutSeconds", "1") // a real server would otherwise keep it open
+	case Connect:
+		addConnectOptions(query, r.Body)
+	}
+	for key, selector := range map[string]string{"fieldSelector": r.FieldSelector, "labelSelector": r.LabelSelector} {
+		if selector != "" {
+			query.Set(key, selector)
+		}
 	}
 	if r.Force {
 		query.Set("force", "true")

@@ -141,6 +141,10 @@ func (e *Endpoint) handler(verb string, admit admission.Interface) http.HandlerF
 		if deleter, ok := e.storage.(rest.GracefulDeleter); ok {
 			return handlers.DeleteResource(deleter, true, scope, admit)
 		}
+	case "deletecollection":
+		if deleter, ok := e.storage.(rest.CollectionDeleter); ok {
+			return handlers.DeleteCollection(deleter, true, scope, admit)
+		}
 	case "get":
 		if getter, ok := e.storage.(rest.Getter); ok {
 			return handlers.GetResource(getter, scope)
