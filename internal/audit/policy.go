@@ -65,7 +65,11 @@ func (a *Audit) schemas(kinds ...schema.GroupVersionKind) []*spec.Schema {
 func (p *policy) analyse(scope *celreads.Scope) {
 	add := func(text, variable, part string, index int, keys ...string) {
 		if path := append(objpath.Of("spec", part).Index(index), objpath.Of(keys...)...); text != "" {
-			p.expressions = append(p.expressions, expression{scope.Analyse(text, variable), text, path})
+			analysed := scope.Analyse
+			if variable != "" {
+				analysed = func(text string) *celreads.Expression { return scope.Define(variable, text) }
+			}
+			p.expressions = append(p.expressions, expression{analysed(text), text, path})
 		}
 	}
 	for i, variable := range p.Variables {

@@ -1,18 +1,32 @@
-// Package celreads finds which fields a policy's CEL reads, and what their schemas say of them.
+// Package celreads finds what the CEL of an admission policy reads and writes.
+// It goes by the syntax tree, and follows only the variables that are used.
 package celreads
 
 import (
+	"slices"
 	"strings"
 
-	"github.com/google/cel-go/common"
-	"github.com/google/cel-go/parser"
-	"k8s.io/kube-openapi/pkg/validation/spec"
+	v1 "k8s.io/api/admissionregistration/v1"
+
+	"github.com/kubeverdict/kubeverdict/internal/objpath"
 )
+
+// The names that the API server gives to every expression.
+const (
+	Object          = "object"
+	OldObject       = "oldObject"
+	Params          = "params"
+	Request         = "request"
+	NamespaceObject = "namespaceObject"
+	Authorizer      = "authorizer"
+)
+
+var roots = []string{Object, OldObject, Params, Request, NamespaceObject, Authorizer}
 
 // Item stands in a Path for any item of a list, or any value of a map.
 const Item = "[]"
 
-// Path leads from a variable, such as object, to a field.
+// Path leads from a name, such as object, to a field.
 type Path []string
 
 func (p Path) String() string {
@@ -30,49 +44,83 @@ func (p Path) String() string {
 	return text.String()
 }
 
-// Read is one use of a field. What it says holds for every kind that has the field's parent.
-type Read struct {
+// Use is a field that the result of an expression may depend on.
+type Use struct {
 	Path Path
-	// Undefined is set if no schema has the field; Siblings then holds those that its parent has.
-	Undefined bool
-	Siblings  []string
-	// Optional is set if the field may be absent, and the read then fails. Nullable is the same for null.
-	Optional, Nullable bool
+	// Whole is set if all below the field counts too. Otherwise only its presence, its size or its keys do.
+	Whole bool
+	// Compared holds the string literals that the field is compared with.
+	Compared []string
 }
 
-// Expression is what one expression does.
-type Expression struct {
-	Reads []Read
-	// Present holds the paths whose presence it tests, and NotNull those that it compares with null.
-	Present, NotNull map[string]bool
-	// Branches is set if it can be true in more than one way.
-	Branches bool
+// Uses is all that some expressions depend on.
+type Uses struct {
+	Fields []Use
+	// Strings holds their string literals.
+	Strings []string
 }
 
-// Scope holds the variables of one policy.
-type Scope struct {
-	names map[string]value
-}
-
-// NewScope takes the schemas that the object and the parameters may have; none, if they are not known.
-func NewScope(objects, params []*spec.Schema) *Scope {
-	root := func(name string, schemas []*spec.Schema) value { return value{path: Path{name}, schemas: schemas} }
-	return &Scope{map[string]value{"object": root("object", objects), "oldObject": root("oldObject", objects), "params": root("params", params)}}
-}
-
-// Analyse walks an expression. If variable is not empty, later ones know its value by that name.
-// One that does not parse reads nothing.
-func (s *Scope) Analyse(expression, variable string) *Expression {
-	w := &walker{Expression: &Expression{Present: map[string]bool{}, NotNull: map[string]bool{}}, names: s.names}
-	// With no macros, `has` and `all` stay calls.
-	reader, err := parser.NewParser(parser.EnableOptionalSyntax(true), parser.EnableIdentEscapeSyntax(true))
-	if err != nil {
-		panic(err) // the options are constants
+// Of returns what some expressions of a policy depend on, directly or through its variables.
+// An expression that does not parse is taken to read everything.
+func Of(variables []v1.Variable, expressions ...string) Uses {
+	scope := NewScope(nil, nil)
+	for _, variable := range variables {
+		scope.Define(variable.Name, variable.Expression)
 	}
-	if parsed, errs := reader.Parse(common.NewTextSource(expression)); len(errs.GetErrors()) == 0 {
-		if result := w.walk(parsed.Expr()); variable != "" {
-			s.names["variables."+variable] = result
+	analysed := make([]*Expression, len(expressions))
+	for i, expression := range expressions {
+		analysed[i] = scope.Analyse(expression)
+	}
+	return UsesOf(analysed...)
+}
+
+// UsesOf is Of for expressions that a Scope has analysed.
+func UsesOf(expressions ...*Expression) Uses {
+	var all Uses
+	seen := map[*Expression]bool{}
+	for pending := slices.Clone(expressions); len(pending) > 0; pending = pending[1:] {
+		if e := pending[0]; !seen[e] {
+			seen[e] = true
+			all.Fields, all.Strings = append(all.Fields, e.uses.Fields...), append(all.Strings, e.uses.Strings...)
+			pending = append(pending, e.variables...)
 		}
 	}
-	return w.Expression
+	return all
+}
+
+// Reads reports whether the value at a path below a root, such as Object, may matter. An empty path asks about any of it.
+func (u Uses) Reads(root string, path objpath.Path) bool {
+	return slices.ContainsFunc(u.Fields, func(use Use) bool {
+		steps := use.Path[1:]
+		if use.Path[0] != root || len(steps) < len(path) && !use.Whole {
+			return false
+		}
+		for i := range min(len(steps), len(path)) {
+			if steps[i] != Item && (path[i].IsIndex || steps[i] != path[i].Key) {
+				return false
+			}
+		}
+		return true
+	})
+}
+
+// ReadsBeyond reports whether anything of a root matters, other than one field and the presence of what holds it.
+func (u Uses) ReadsBeyond(root string, field ...string) bool {
+	return slices.ContainsFunc(u.Fields, func(use Use) bool {
+		steps := use.Path[1:]
+		shared := min(len(steps), len(field))
+		return use.Path[0] == root && (!slices.Equal(steps[:shared], field[:shared]) || use.Whole && len(steps) < len(field))
+	})
+}
+
+// Below returns the distinct paths that are read below a root, without its name.
+func (u Uses) Below(root string) []Path {
+	var paths []Path
+	for _, use := range u.Fields {
+		if use.Path[0] == root {
+			paths = append(paths, use.Path[1:])
+		}
+	}
+	slices.SortFunc(paths, slices.Compare)
+	return slices.CompactFunc(paths, slices.Equal)
 }
