@@ -1,0 +1,166 @@
+package accessdiff
+
+import (
+	"fmt"
+	"reflect"
+	"slices"
+	"strings"
+
+	rbacv1 "k8s.io/api/rbac/v1"
+
+	"github.com/kubeverdict/kubeverdict/internal/finding"
+	"github.com/kubeverdict/kubeverdict/internal/objpath"
+	"github.com/kubeverdict/kubeverdict/internal/server"
+	"github.com/kubeverdict/kubeverdict/internal/server/authz"
+)
+
+// Escalated is the rule for new access that deserves a second look.
+var Escalated = &finding.Rule{
+	Name:     "access-escalated",
+	Severity: finding.Warning,
+	Summary:  "A change gives access that is anonymous, reads Secrets, or leads to more access.",
+	Help: "It needs --base. Access leads to more if it can impersonate, bind or escalate, get a token or a certificate, " +
+		"start or enter a Pod, reach a kubelet, or change admission.",
+	Remedy: "Narrow the role or its binding, or waive the finding with the reason why it is needed.",
+}
+
+// danger is a kind of access that is worth a warning.
+type danger struct {
+	consequence string
+	group       string
+	resources   []string
+	verbs       []string
+}
+
+var (
+	writing = []string{"create", "update", "patch"}
+	dangers = []danger{
+		{"reads Secrets", "", []string{"secrets"}, []string{"get", "list", "watch"}},
+		{"acts as others", "", []string{"users", "groups", "serviceaccounts"}, []string{"impersonate"}},
+		{"acts as others", "authentication.k8s.io", []string{"users", "groups", "serviceaccounts", "nodes"}, []string{
+			"impersonate:user-info", "impersonate:serviceaccount", "impersonate:arbitrary-node", "impersonate:associated-node",
+		}},
+		{"grants more than it holds", rbacv1.GroupName, []string{"roles", "clusterroles"}, []string{"bind", "escalate"}},
+		{"gets accounts' tokens", "", []string{"serviceaccounts/token"}, []string{"create"}},
+		{"issues certificates", "certificates.k8s.io", []string{"signers"}, []string{"approve"}},
+		{"issues certificates", "certificates.k8s.io", []string{"certificatesigningrequests/approval"}, []string{"update", "patch"}},
+		{"runs commands on nodes", "", []string{"nodes/proxy"}, []string{"get", "create"}},
+		{"enters Pods", "", []string{"pods/exec", "pods/attach"}, []string{"get", "create"}},
+		{"enters Pods", "", []string{"pods/ephemeralcontainers"}, []string{"update", "patch"}},
+		{"runs Pods as any account there", "", []string{"pods", "replicationcontrollers"}, writing},
+		{"runs Pods as any account there", "apps", []string{"deployments", "daemonsets", "statefulsets", "replicasets"}, writing},
+		{"runs Pods as any account there", "batch", []string{"jobs", "cronjobs"}, writing},
+		{"mounts the host's files", "", []string{"persistentvolumes"}, []string{"create"}},
+		{"changes admission", "admissionregistration.k8s.io", []string{
+			"mutatingwebhookconfigurations", "mutatingadmissionpolicies", "mutatingadmissionpolicybindings",
+			"validatingwebhookconfigurations", "validatingadmissionpolicies", "validatingadmissionpolicybindings",
+		}, append(slices.Clip(writing), "delete", "deletecollection")},
+	}
+)
+
+// consequence says why a permission is dangerous; "" if it is not.
+func (p Permission) consequence() string {
+	if slices.Contains(p.Verbs, rbacv1.VerbAll) && p.APIGroup == rbacv1.APIGroupAll && p.Resource == rbacv1.ResourceAll && p.ResourceName == "" {
+		return "is everything"
+	}
+	held := &authz.Binding{Rules: []rbacv1.PolicyRule{{Verbs: p.Verbs, APIGroups: []string{p.APIGroup}, Resources: []string{p.Resource}}}}
+	for _, d := range dangers {
+		for _, resource := range d.resources {
+			if slices.ContainsFunc(d.verbs, func(verb string) bool {
+				return atom{verb: verb, scope: scope{APIGroup: d.group, Resource: resource}}.isAllowedBy(held)
+			}) {
+				return d.consequence
+			}
+		}
+	}
+	return ""
+}
+
+// Locator returns the place of a field of an object; false if the object is not in the change's files.
+type Locator func(object server.Target, field objpath.Path) (finding.Place, bool)
+
+// mostReasons bounds the permissions that one finding names. The entry has them all.
+const mostReasons = 3
+
+// Findings returns one for each subject whose new access is dangerous, at the binding or role that the change touched.
+func (d Diff) Findings(locate Locator) (findings []finding.Finding) {
+	for _, entry := range d.Entries {
+		var (
+			reasons []string
+			first   *authz.Binding
+		)
+		for _, p := range entry.Gained {
+			consequence := p.consequence()
+			if isAnonymous(entry.Subject) {
+				consequence = "needs no credentials"
+			}
+			if consequence == "" {
+				continue
+			}
+			reasons = append(reasons, fmt.Sprintf("%s, which %s", p, consequence))
+			if first == nil {
+				first = p.binding
+			}
+		}
+		if first == nil {
+			continue
+		}
+		if len(reasons) > mostReasons {
+			reasons = append(reasons[:mostReasons], fmt.Sprintf("and %d more", len(reasons)-mostReasons))
+		}
+		found := Escalated.At(finding.Place{}, fmt.Sprintf("%s gains %s", entry.Subject, strings.Join(reasons, "; ")))
+		found.Hint = "through " + first.String()
+		for _, cause := range d.causes(entry.Subject, first) {
+			if place, ok := locate(cause.object, cause.field); ok {
+				found.Place = place
+				found.Subject = finding.Subject{Kind: cause.object.Kind.Kind, Namespace: cause.object.Namespace, Name: cause.object.Name}
+				break
+			}
+		}
+		findings = append(findings, found)
+	}
+	return findings
+}
+
+type cause struct {
+	object server.Target
+	field  objpath.Path
+}
+
+// causes returns what may have made a binding give a subject more, the likeliest first.
+func (d Diff) causes(subject finding.Subject, binding *authz.Binding) []cause {
+	i := slices.IndexFunc(binding.Subjects, func(written rbacv1.Subject) bool { return subjectOf(written) == subject })
+	ofBinding := cause{
+		server.Target{Kind: rbacv1.SchemeGroupVersion.WithKind(binding.Kind), Namespace: binding.Namespace, Name: binding.Name}, objpath.Of("subjects").Index(i),
+	}
+	ofRoles := append(d.changedParts(roleOf(binding), map[string]bool{}), cause{roleOf(binding), objpath.Of("rules")})
+	wasBound := slices.ContainsFunc(d.before.held[subject], func(b *authz.Binding) bool { return b.Namespace == binding.Namespace && b.Role == binding.Role })
+	if wasBound {
+		return append(ofRoles, ofBinding)
+	}
+	return append([]cause{ofBinding}, ofRoles...)
+}
+
+// changedParts returns the roles that a ClusterRole aggregates, at any depth, and that are new or different.
+func (d Diff) changedParts(role server.Target, seen map[string]bool) (causes []cause) {
+	whole := named(d.after.clusterRoles, role.Name)
+	if role.Kind != clusterRoleKind || whole == nil || seen[role.Name] {
+		return nil
+	}
+	seen[role.Name] = true
+	parts, _ := authz.PartsOf(whole, d.after.clusterRoles) // then it has none
+	for _, part := range parts {
+		if old := named(d.before.clusterRoles, part.Name); old == nil || !reflect.DeepEqual(old.Rules, part.Rules) || !reflect.DeepEqual(old.Labels, part.Labels) {
+			target := server.Target{Kind: clusterRoleKind, Name: part.Name}
+			causes = append(append(causes, d.changedParts(target, seen)...), cause{target, objpath.Of("rules")})
+		}
+	}
+	return causes
+}
+
+func named(roles []*rbacv1.ClusterRole, name string) *rbacv1.ClusterRole {
+	if i := slices.IndexFunc(roles, func(role *rbacv1.ClusterRole) bool { return role.Name == name }); i >= 0 {
+		return roles[i]
+	}
+	return nil
+}
