@@ -6,6 +6,8 @@ import (
 	"slices"
 	"sync"
 
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
 	"github.com/kubeverdict/kubeverdict/internal/audit/forgery"
 	"github.com/kubeverdict/kubeverdict/internal/cluster"
 	"github.com/kubeverdict/kubeverdict/internal/controller"
@@ -31,7 +33,8 @@ type Audit struct {
 	// items holds those that are in the cluster, and byTarget the last of each name.
 	items    []*input.Item
 	byTarget map[server.Target]*input.Item
-	refusals []cluster.Refusal
+	// stateFindings holds what loading the state showed.
+	stateFindings []finding.Finding
 
 	policies      func() []*policy
 	forgeries     func() *forgery.Search
@@ -41,18 +44,13 @@ type Audit struct {
 // New takes the items as state that exists. One that is no object is a finding.
 func New(items []*input.Item, options Options) (*Audit, error) {
 	a := &Audit{options: options, byTarget: map[server.Target]*input.Item{}}
-	objects := a.readable(items)
 	options.Cluster.PartialState = true
-	loaded, refusals, err := cluster.Load(options.Cluster, objects)
+	loaded, err := cluster.Load(options.Cluster, items)
 	if err != nil {
 		return nil, err
 	}
-	a.cluster, a.refusals = loaded.Server, append(a.refusals, refusals...)
-	refused := map[*input.Item]bool{}
-	for _, refusal := range refusals {
-		refused[refusal.Item] = true
-	}
-	a.index(slices.DeleteFunc(objects, func(item *input.Item) bool { return refused[item] || item.DescribesCluster() }))
+	a.cluster, a.stateFindings = loaded.Server, loaded.Findings
+	a.index(loaded.Items)
 	a.policies, a.labelFindings = sync.OnceValue(a.readPolicies), sync.OnceValue(a.runLabelControllers)
 	a.forgeries = sync.OnceValue(func() *forgery.Search {
 		return forgery.Find(forgery.Cluster{Server: a.cluster, Options: options.Cluster, Controllers: options.Controllers, Given: a.given()}, options.Settings)
@@ -60,32 +58,13 @@ func New(items []*input.Item, options Options) (*Audit, error) {
 	return a, nil
 }
 
-// readable returns the items that are objects, and notes the rest.
-func (a *Audit) readable(items []*input.Item) (objects []*input.Item) {
-	for _, item := range items {
-		if item.Fault != nil {
-			a.refusals = append(a.refusals, cluster.Refusal{Item: item, Err: item.Fault})
-			continue
-		}
-		if lost := item.LostText(); lost != nil {
-			a.refusals = append(a.refusals, cluster.Refusal{Item: input.Unreadable(lost), Err: lost})
-		}
-		if err := controller.Unreadable(item.Object); err != nil {
-			a.refusals = append(a.refusals, cluster.Refusal{Item: item, Err: err})
-		} else {
-			objects = append(objects, item)
-		}
-	}
-	return objects
-}
-
 func (a *Audit) index(items []*input.Item) {
+	var kinds []schema.GroupVersionKind
 	for _, item := range items {
-		if kind := item.Object.GroupVersionKind(); controller.Knows(kind) {
-			if _, served := a.cluster.Resolve(kind); !served {
-				controller.Define(a.cluster, kind)
-			}
-		}
+		kinds = append(kinds, item.Object.GroupVersionKind())
+	}
+	cluster.Define(a.cluster, kinds...)
+	for _, item := range items {
 		a.byTarget[a.targetOf(item)] = item
 	}
 	a.items = slices.DeleteFunc(items, func(item *input.Item) bool { return a.byTarget[a.targetOf(item)] != item })

@@ -44,20 +44,20 @@ func findDroppedFields(a *Audit, found func(Finding)) {
 		if len(lost) == 0 {
 			continue
 		}
-		var unknown []diagnose.Fault
+		var unknown []finding.Finding
 		if types := a.cluster.Types(target.Kind); types != nil {
 			unknown = diagnose.Mend(applied, types).SchemaFaults
 		}
 		resource, served := a.cluster.Resolve(target.Kind)
 		for _, path := range lost {
-			i := slices.IndexFunc(unknown, func(fault diagnose.Fault) bool {
-				return fault.Message == diagnose.UnknownField && slices.Equal(fault.Path, path)
+			i := slices.IndexFunc(unknown, func(fault finding.Finding) bool {
+				return fault.Flaw == finding.UnknownField && slices.Equal(fault.Path, path)
 			})
 			if i < 0 && served && !resource.Custom {
 				continue
 			}
 			message := fmt.Sprintf("%s was applied with %s, and is stored without it", target, path)
-			if i >= 0 && unknown[i].Hint != "" && path[len(path)-1].Key != "matchAll" { // matchAny is spelt alike, and means the opposite
+			if i >= 0 && unknown[i].Hint != "" {
 				message += "; " + unknown[i].Hint
 			}
 			f := a.at(target, annotation, finding.Warning, message)

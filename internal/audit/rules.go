@@ -20,7 +20,7 @@ var Rules = slices.Concat([]*Rule{
 	&forgeableLabel, &unbackedTEELabel,
 	&readsPrunedField, &typeError, &unguardedField, &policyUnbound, &bindingWithoutPolicy, &paramsMissing, &matchesNothing, &subresourceGap,
 	&selectorUnsatisfiable, &droppedField,
-}, storedLabelRules, []*Rule{&notLoaded})
+}, storedLabelRules, []*Rule{&notLoaded, &invalidState})
 
 // RuleNamed returns nil for a name that no rule has.
 func RuleNamed(name string) *Rule {

@@ -1,27 +1,26 @@
 package audit
 
 import (
-	"github.com/kubeverdict/kubeverdict/internal/check"
+	"github.com/kubeverdict/kubeverdict/internal/controller"
 	"github.com/kubeverdict/kubeverdict/internal/finding"
-	"github.com/kubeverdict/kubeverdict/internal/input"
 )
 
 // storedLabelRules are those of `check`, asked of what is stored. One run of the label controllers serves them all.
 var storedLabelRules = []*Rule{
-	checkRule("rule-matches-everything", "Give it `matchFeatures`.", ruleExample+`labels: {snp: "true"}}]
+	controllerRule(controller.MatchesEverything, ruleExample+`labels: {snp: "true"}}]
 `),
-	checkRule("conflicting-labels", "Correct the rule that sets the label which is false.", `apiVersion: v1
+	controllerRule(controller.ConflictingLabels, `apiVersion: v1
 kind: Node
 metadata:
   name: n1
   labels: {amd.feature.node.kubernetes.io/snp: "true", intel.feature.node.kubernetes.io/tdx: "true"}
 `),
-	checkRule("rule-error", "Correct the expression or the template.", ruleExample+`matchFeatures: [{feature: cpu.model, matchExpressions: {family: {op: Gt}}}]}]
+	controllerRule(controller.RuleError, ruleExample+`matchFeatures: [{feature: cpu.model, matchExpressions: {family: {op: Gt}}}]}]
 `),
-	checkRule("rule-output-dropped", "Use a prefix that NFD allows, and a valid value.", ruleExample+`labels: {kubernetes.io/fast: "true"}}]
+	controllerRule(controller.OutputDropped, ruleExample+`labels: {kubernetes.io/fast: "true"}}]
 `),
-	checkRule("pod-security-loosened", "Take the SCC from the account, or set the label yourself so that you own it.", syncExample("restricted", "true")),
-	checkRule("pod-security-tightened", "Mend the workload, or give its account the SCC that it needs.", syncExample("privileged", "false")+`---
+	controllerRule(controller.Loosened, syncExample("restricted", "true")),
+	controllerRule(controller.Tightened, syncExample("privileged", "false")+`---
 apiVersion: v1
 kind: Pod
 metadata: {name: agent, namespace: shop}
@@ -53,12 +52,12 @@ seLinuxContext: {type: MustRunAs}
 `
 }
 
-func checkRule(name, remedy, example string) *Rule {
+func controllerRule(rule *finding.Rule, example string) *Rule {
 	return &Rule{
-		Name: name, Summary: check.Rules[name], Help: "As in `check`, for what is stored.", Example: example, Remedy: remedy,
+		Name: rule.Name, Summary: rule.Summary, Help: "As in `check`, for what is stored.", Example: example, Remedy: rule.Remedy,
 		find: func(a *Audit, found func(Finding)) {
 			for _, f := range a.labelFindings() {
-				if f.Rule == name {
+				if f.Rule == rule.Name {
 					found(f)
 				}
 			}
@@ -67,9 +66,10 @@ func checkRule(name, remedy, example string) *Rule {
 }
 
 func (a *Audit) runLabelControllers() (findings []Finding) {
-	options := check.Options{Cluster: a.options.Cluster, Controllers: a.options.Controllers}
-	check.LabelFindings(a.cluster, a.items, options, func(item *input.Item, f finding.Finding) {
-		findings = append(findings, Finding{Finding: f, Object: a.targetOf(item)})
-	})
+	for _, o := range controller.Examine(a.cluster, a.options.Cluster, controller.All(a.options.Controllers), a.items) {
+		for _, f := range o.Findings {
+			findings = append(findings, Finding{Finding: f, Object: o.Target})
+		}
+	}
 	return findings
 }

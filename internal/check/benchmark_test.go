@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/kubeverdict/kubeverdict/internal/check"
+	"github.com/kubeverdict/kubeverdict/internal/deployment"
 	"github.com/kubeverdict/kubeverdict/internal/input"
 	"github.com/kubeverdict/kubeverdict/internal/parallel"
 	"github.com/kubeverdict/kubeverdict/internal/workspace"
@@ -70,7 +71,7 @@ func run(t testing.TB, options check.Options, files ...string) *check.Report {
 	if err != nil {
 		t.Fatal(err)
 	}
-	return checker.Run(&workspace.Repository{Units: []*workspace.Unit{{Items: slices.Concat(items...)}}}, nil)
+	return checker.Run(plainFiles(slices.Concat(items...)), nil)
 }
 
 // BenchmarkCheck measures the whole path, from YAML text to verdicts.
@@ -90,4 +91,12 @@ func BenchmarkCheck(b *testing.B) {
 			}
 		})
 	}
+}
+
+func plainFiles(items []*input.Item) *workspace.Workspace {
+	plain := &deployment.Deployment{}
+	for _, item := range items {
+		plain.Objects = append(plain.Objects, deployment.Object{Item: item})
+	}
+	return &workspace.Workspace{Deployments: []*deployment.Deployment{plain}}
 }

@@ -1,14 +1,21 @@
+// Package check answers what a cluster will do with a repository's manifests.
 package check
 
 import (
+	"cmp"
+	"maps"
 	"slices"
+	"sync/atomic"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/kubeverdict/kubeverdict/internal/apply"
 	"github.com/kubeverdict/kubeverdict/internal/cluster"
 	"github.com/kubeverdict/kubeverdict/internal/controller"
+	"github.com/kubeverdict/kubeverdict/internal/deployment"
 	"github.com/kubeverdict/kubeverdict/internal/finding"
 	"github.com/kubeverdict/kubeverdict/internal/input"
+	"github.com/kubeverdict/kubeverdict/internal/outcome"
 	"github.com/kubeverdict/kubeverdict/internal/parallel"
 	"github.com/kubeverdict/kubeverdict/internal/redact"
 	"github.com/kubeverdict/kubeverdict/internal/server"
@@ -19,24 +26,26 @@ import (
 // Options describes the cluster, the client, and what to report.
 type Options struct {
 	Cluster server.Options
-	// State holds the objects that exist already.
-	State       []*input.Item
+	// State holds the objects that exist already, in every cluster.
+	State []*input.Item
+	// StateOf holds, by a cluster's name, the objects that exist in that one alone.
+	StateOf map[string][]*input.Item
+	// Only, if set, names the one cluster to judge.
+	Only string
+	// Suppliers make the CRDs that neither the repository nor the state has.
+	Suppliers   []cluster.Supplier
 	Controllers controller.Settings
 
-	User           server.Identity
-	Namespace      string
-	FieldManager   string
-	ForceConflicts bool
-	Subresource    string
-	// ClientSide models plain `kubectl apply`, not `kubectl apply --server-side`.
-	ClientSide bool
-	// FieldValidation is Strict, Warn or Ignore; empty means Strict.
-	FieldValidation string
+	// Kubectl is the client of the objects that no deployer names.
+	Kubectl     deployment.Client
+	User        server.Identity
+	Subresource string
 
 	// Skip, if set, gives the reason to leave an object out, or "".
 	Skip func(*input.Item) string
 	// Severities overrides those of rules.
 	Severities map[string]finding.Severity
+	// KeepStored fills in Report.Stored.
 	KeepStored bool
 	// NoShortcuts sends every request the whole way. Tests hold the shortcuts to it.
 	NoShortcuts bool
@@ -46,119 +55,115 @@ type Options struct {
 	Progress func(done, total int)
 }
 
-// Checker holds the cluster that manifests are applied to.
+// Checker holds the clusters that manifests are applied to. It can run any number of times, one run at a time.
 type Checker struct {
-	Options
-	cluster *server.Server
+	options Options
+	// common has the state that every cluster has.
+	common *cluster.Cluster
+	// named holds the clusters that have state of their own.
+	named map[string]*cluster.Cluster
+	// undo puts the clusters back. It waits for the next run, since most processes make only one.
+	undo []func()
 }
 
-// New builds the cluster and loads its state.
+// New builds the clusters and loads their state.
 func New(options Options) (*Checker, error) {
 	options.Cluster.PartialState = true
-	cluster, err := cluster.New(options.Cluster, options.State)
-	if err != nil {
-		return nil, err
+	c := &Checker{options: options, named: map[string]*cluster.Cluster{}}
+	var err error
+	for _, name := range slices.Sorted(maps.Keys(options.StateOf)) {
+		if c.named[name], err = cluster.New(options.Cluster, slices.Concat(options.State, options.StateOf[name])); err != nil {
+			return nil, err
+		}
 	}
-	return &Checker{Options: options, cluster: cluster.Server}, nil
+	c.common, err = cluster.New(options.Cluster, options.State)
+	return c, err
 }
 
-// APIVersions lists what the cluster serves.
+// APIVersions lists what every cluster serves.
 func (c *Checker) APIVersions() []string {
-	return c.cluster.APIVersions()
+	c.reset()
+	return c.common.APIVersions()
 }
 
-// Run applies each unit of a repository to its own copy of the cluster, in
-// dependency order. If base is not nil, the unit's counterpart there goes first.
-// A Checker runs once.
-func (c *Checker) Run(current, base *workspace.Repository) *Report {
-	report := &Report{
-		APIVersion: input.OwnVersion, Kind: "CheckReport",
-		Results: []Result{}, Effects: []Effect{}, Findings: []finding.Finding{}, Skipped: append([]input.Skipped{}, current.Skipped...),
+func (c *Checker) reset() {
+	for _, undo := range slices.Backward(c.undo) {
+		undo()
 	}
-	units, entries := c.plan(current, base, report)
-	c.warmUp(entries)
-	library := newLibrary(current, base)
-	c.defineKnownKinds(units, library)
-	c.applyUnits(units, library, len(entries))
+	c.undo = nil
+}
 
-	others := slices.Clone(c.State)
-	for _, u := range units {
-		for _, e := range u.earlier {
-			others = append(others, e.item)
-		}
+// Run applies the deployments of a workspace to their clusters. If base is not nil, its deployments go first.
+func (c *Checker) Run(current, base *workspace.Workspace) *Report {
+	c.reset()
+	plan := newPlan(current, base, c.options)
+	warmUp(c.common.Server, plan.objects)
+
+	var done atomic.Int64
+	run := run{resolver: cluster.Resolver{Repository: plan.library, Suppliers: c.options.Suppliers}, options: apply.Options{
+		Kubectl: c.options.Kubectl, User: c.options.User, Subresource: c.options.Subresource, Controllers: controller.All(c.options.Controllers),
+		Trace: c.options.Trace, KeepStored: c.options.KeepStored, NoShortcuts: c.options.NoShortcuts, Observe: observe,
+	}}
+	if progress := c.options.Progress; progress != nil {
+		run.options.Judged = func() { progress(int(done.Add(1)), len(plan.objects)) }
 	}
-	for _, e := range entries {
-		others = append(others, e.item)
+	for _, group := range plan.groups(c.named) {
+		target := cmp.Or(c.named[group[0].cluster], c.common)
+		c.reset()
+		c.undo = append(c.undo, target.Checkpoint())
+		run.applyGroup(target, group)
 	}
-	censor := redact.New(others, findParams(others).haveKind(secretKind))
-	report.Results = slices.Grow(report.Results, len(entries))
-	for _, e := range entries {
-		e.noteOddities()
-		e.rewrite(censor.For(finding.Subject{Kind: e.result.Kind, Name: e.result.Name}, e.item.Object))
-		report.add(e, c.Severities)
-		if c.KeepStored && e.result.Verdict == Allowed {
-			report.Stored = append(report.Stored, censor.Stored(e.item.Object, e.stored))
-		}
-	}
-	report.summarize()
-	return report
+	return c.report(plan)
 }
 
 // warmUp builds the API groups that the input uses on all cores, rather than one by one as each is met.
-func (c *Checker) warmUp(entries []*entry) {
+func warmUp(target *server.Server, objects []*outcome.Object) {
 	var kinds []schema.GroupVersionKind
-	for _, e := range entries {
-		if !slices.ContainsFunc(kinds, func(kind schema.GroupVersionKind) bool { return kind.Group == e.target.Kind.Group }) {
-			kinds = append(kinds, e.target.Kind)
+	for _, o := range objects {
+		if !slices.ContainsFunc(kinds, func(kind schema.GroupVersionKind) bool { return kind.Group == o.Target.Kind.Group }) {
+			kinds = append(kinds, o.Target.Kind)
 		}
 	}
-	parallel.Each(len(kinds), func(i int) { c.cluster.Resolve(kinds[i]) })
+	parallel.Each(len(kinds), func(i int) { target.Resolve(kinds[i]) })
 }
 
-// entry is one item on its way to a result.
-type entry struct {
-	item *input.Item
-	// file is the plain file that holds it; zero for the output of a build.
-	file input.File
-	// target has the namespace that the object goes to, once its kind is known.
-	target server.Target
-	// dryRun is set when a later file holds the same object, which must not find this one there.
-	dryRun bool
-	// force is set when the stored object was exported without its managedFields.
-	force bool
-	// recreated is set when whatever deploys the object would delete it rather than fail to change it.
-	recreated bool
-	// untracked is set when no other entry names the object, and nothing can observe who owns its fields.
-	untracked bool
-
-	result   Result
-	findings []finding.Finding
-	effects  []Effect
-	// stored is the server's answer, where it is needed later.
-	stored []byte
-}
-
-func newEntry(item *input.Item, unit *workspace.Unit) *entry {
-	e := &entry{item: item, file: unit.Files[item.Document.File]}
-	e.result = Result{Source: unit.Source, Causes: []Cause{}, Warnings: []string{}, Assumptions: []string{}}
-	for _, assumption := range item.Assumptions {
-		e.result.Assumptions = append(e.result.Assumptions, assumption.String())
+func (c *Checker) report(plan *plan) *Report {
+	report := newReport(plan.skipped)
+	add := adder{report: report, severities: c.options.Severities}
+	items := slices.Concat(c.options.State, plan.items())
+	for _, name := range slices.Sorted(maps.Keys(c.named)) {
+		items = append(items, c.options.StateOf[name]...)
+		add.findings(slices.DeleteFunc(slices.Clone(c.named[name].Findings), c.isCommon)...)
 	}
-	fault := item.Fault
-	switch {
-	case fault == nil:
-		e.target = server.TargetOf(item.Object)
-		e.result.APIVersion, e.result.Kind, e.result.Name = item.Object.GetAPIVersion(), item.Object.GetKind(), e.target.Name
-		return e
-	case fault.IsUnknown():
-		e.result.Verdict = Unknown
-	default:
-		e.result.Verdict, e.result.Stage = Denied, "parse"
-		if unit.Source != "" {
-			e.result.Stage = "render"
+	add.findings(c.common.Findings...)
+
+	censor := redact.New(items, secretsAreParams(items))
+	report.Results = slices.Grow(report.Results, len(plan.objects))
+	for _, o := range plan.objects {
+		examine(o)
+		o.Rewrite(censor.For(o.Result.Subject, o.Manifest.Object))
+		add.object(o)
+		if c.options.KeepStored && o.Stored != nil && o.Result.Verdict == outcome.Allowed && !o.Manifest.Implied {
+			report.Stored = append(report.Stored, censor.Stored(o.Manifest.Object, o.Stored))
 		}
-		e.result.Causes = []Cause{{Message: fault.Message, Place: fault.Place}}
 	}
-	e.result.File, e.result.Line, e.result.Message = fault.File, fault.Line, fault.Message
-	return e
+	add.findings(plan.findings...)
+	for _, destination := range plan.destinations {
+		add.findings(destination.findings...)
+	}
+	return report
+}
+
+func (c *Checker) isCommon(f finding.Finding) bool {
+	return slices.ContainsFunc(c.common.Findings, func(common finding.Finding) bool { return common.Rule == f.Rule && common.Place == f.Place })
+}
+
+func secretsAreParams(items []*input.Item) bool {
+	var objects []server.Object
+	for _, item := range items {
+		if item.Object != nil {
+			objects = append(objects, item.Object)
+		}
+	}
+	return apply.FindParams(objects).HaveKind(schema.GroupKind{Kind: "Secret"})
 }

@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/kubeverdict/kubeverdict/internal/check"
+	"github.com/kubeverdict/kubeverdict/internal/outcome"
 )
 
 const namesAnAddress = `
@@ -45,7 +46,7 @@ func TestNeverConnectsToAnAddressInTheInput(t *testing.T) {
 	defer webhook.Close()
 
 	report := run(t, check.Options{}, strings.ReplaceAll(namesAnAddress, "ADDRESS", webhook.URL))
-	if widget := report.Results[2]; widget.Verdict != check.Unknown || len(widget.NotEvaluated) != 1 {
+	if widget := report.Results[2]; widget.Verdict != outcome.Unknown || len(widget.NotEvaluated) != 1 {
 		t.Errorf("the Widget should have met both webhooks, but got %+v", widget)
 	}
 	if connections.Load() != 0 {

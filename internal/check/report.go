@@ -1,94 +1,41 @@
-// Package check answers what a cluster will do with a set of manifests.
 package check
 
 import (
-	"github.com/kubeverdict/kubeverdict/internal/diagnose"
+	"cmp"
+	"slices"
+
 	"github.com/kubeverdict/kubeverdict/internal/finding"
 	"github.com/kubeverdict/kubeverdict/internal/input"
+	"github.com/kubeverdict/kubeverdict/internal/outcome"
 	"github.com/kubeverdict/kubeverdict/internal/server"
-	"github.com/kubeverdict/kubeverdict/internal/server/trace"
 )
 
 // Report is the outcome of a check. Its JSON form is part of the interface.
 type Report struct {
-	APIVersion string `json:"apiVersion"`
-	Kind       string `json:"kind"`
+	input.Header `json:",inline"`
 	// Results has one entry for each object of the input, in file order.
-	Results  []Result          `json:"results"`
-	Effects  []Effect          `json:"effects"`
+	Results []outcome.Result `json:"results"`
+	Effects []outcome.Effect `json:"effects"`
+	// Findings holds what follows from the objects, and is no verdict on one of them.
 	Findings []finding.Finding `json:"findings"`
 	Skipped  []input.Skipped   `json:"skipped"`
-	// Suppressed holds the problems that a waiver or the baseline accepts. They stay in Results and Findings.
-	Suppressed []Problem `json:"suppressed,omitempty"`
-	Summary    Summary   `json:"summary"`
+	// Suppressed holds the entries that a waiver or the baseline accepts. They stay in Results and Findings.
+	Suppressed []Entry `json:"suppressed,omitempty"`
+	Summary    Summary `json:"summary"`
 
-	// Problems is all that needs attention, in one shape, for the formats that list it.
-	Problems []Problem `json:"-"`
+	// Entries lists all that needs attention: causes of denials, unknown verdicts, the server's warnings, and findings.
+	Entries []Entry `json:"-"`
 	// Stored holds the allowed objects as the server would store them, if Options.KeepStored is set.
 	Stored []server.Object `json:"-"`
 }
 
-// Verdict is what the server would do with an object.
-type Verdict string
-
-// The verdicts. Unknown means that we cannot tell, and the result's message says why.
-const (
-	Allowed Verdict = "allowed"
-	Denied  Verdict = "denied"
-	Unknown Verdict = "unknown"
-)
-
-// Result is the verdict on one object, or on a document that does not parse.
-type Result struct {
-	File       string `json:"file"`
-	Line       int    `json:"line"`
-	APIVersion string `json:"apiVersion"`
-	Kind       string `json:"kind"`
-	Namespace  string `json:"namespace"`
-	Name       string `json:"name"`
-	// Source names the kustomization or chart that built the object.
-	Source string `json:"source,omitempty"`
-
-	Verdict Verdict `json:"verdict"`
-	Stage   string  `json:"stage,omitempty"`
-	Code    int     `json:"code,omitempty"`
-	Reason  string  `json:"reason,omitempty"`
-	Message string  `json:"message,omitempty"`
-	// Causes has every fault that we could find, also of stages after the one that refused.
-	Causes []Cause `json:"causes"`
-
-	Warnings    []string `json:"warnings"`
-	Assumptions []string `json:"assumptions"`
-	// NotEvaluated names the webhooks that a real server would have called.
-	NotEvaluated []string `json:"notEvaluated,omitempty"`
-	// Explanation is the request's way through the server, and then that of a workload's first Pod.
-	Explanation []trace.Step `json:"explanation,omitempty"`
-}
-
-// Cause is one fault of a denied object.
-type Cause struct {
-	Field   string `json:"field"`
-	Message string `json:"message"`
-	Hint    string `json:"hint,omitempty"`
-	finding.Place
-
-	fault diagnose.Fault
-}
-
-// Effect is a change of labels that a controller would make.
-type Effect struct {
-	Kind       string            `json:"kind"`
-	Name       string            `json:"name"`
-	Controller string            `json:"controller"`
-	Set        map[string]string `json:"set"`
-	Removed    []string          `json:"removed"`
-	// Taints and RemovedTaints are written as key=value:Effect.
-	Taints        []string `json:"taints,omitempty"`
-	RemovedTaints []string `json:"removedTaints,omitempty"`
-	// If is set for an effect that our client would not cause, and says which would.
-	If string `json:"if,omitempty"`
-	// Source names the kustomization or chart that causes it.
-	Source string `json:"source,omitempty"`
+// Entry is a finding, and where it belongs in a report.
+type Entry struct {
+	finding.Finding
+	// Result is the index in Report.Results of the object that it is about, or -1.
+	Result int `json:"result"`
+	// Source is that of the result.
+	Source string `json:"-"`
 }
 
 // Summary counts results by verdict, and skipped files.
@@ -99,31 +46,101 @@ type Summary struct {
 	Skipped int `json:"skipped"`
 }
 
-func (r *Report) summarize() {
-	r.Summary = Summary{Skipped: len(r.Skipped)}
-	for _, result := range r.Results {
-		switch result.Verdict {
-		case Allowed:
-			r.Summary.Allowed++
-		case Denied:
-			r.Summary.Denied++
-		case Unknown:
-			r.Summary.Unknown++
-		}
+func newReport(skipped []input.Skipped) *Report {
+	return &Report{
+		Header:  input.Header{APIVersion: input.OwnVersion, Kind: "CheckReport"},
+		Results: []outcome.Result{}, Effects: []outcome.Effect{}, Findings: []finding.Finding{},
+		Skipped: append([]input.Skipped{}, skipped...), Summary: Summary{Skipped: len(skipped)},
 	}
 }
 
-// Subject names the result's object as people do: "Deployment shop/web".
-func (r *Result) Subject() string {
-	switch {
-	case r.Kind == "" && r.Source != "":
-		return r.Source
-	case r.Kind == "":
-		return "the document"
-	case r.Name == "":
-		return r.Kind
-	case r.Namespace == "":
-		return r.Kind + " " + r.Name
+// Suppress moves to Suppressed each entry for which why gives a reason.
+func (r *Report) Suppress(why func(finding.Finding) string) {
+	var standing []Entry
+	for _, entry := range r.Entries {
+		entry.SuppressedBy = why(entry.Finding)
+		if entry.SuppressedBy != "" {
+			r.Suppressed = append(r.Suppressed, entry)
+		} else {
+			standing = append(standing, entry)
+		}
 	}
-	return r.Kind + " " + r.Namespace + "/" + r.Name
+	r.Entries = standing
+}
+
+// Standing returns the findings of the entries that are not suppressed.
+func (r *Report) Standing() []finding.Finding {
+	findings := make([]finding.Finding, len(r.Entries))
+	for i, entry := range r.Entries {
+		findings[i] = entry.Finding
+	}
+	return findings
+}
+
+// Fails reports whether an entry that is not suppressed has the given severity or a higher one.
+func (r *Report) Fails(least finding.Severity) bool {
+	return slices.ContainsFunc(r.Entries, func(entry Entry) bool { return entry.Severity.Compare(least) >= 0 })
+}
+
+// adder fills a report.
+type adder struct {
+	report *Report
+	// severities overrides those of rules.
+	severities map[string]finding.Severity
+}
+
+func (a adder) object(o *outcome.Object) {
+	r, result := a.report, o.Result
+	if o.Manifest.Implied && result.Verdict != outcome.Denied && len(o.Findings) == 0 {
+		return
+	}
+	entry := func(f finding.Finding) Entry {
+		f.Subject = result.Subject
+		return Entry{Finding: f, Result: len(r.Results), Source: result.Source}
+	}
+	switch result.Verdict {
+	case outcome.Allowed:
+		r.Summary.Allowed++
+	case outcome.Denied:
+		r.Summary.Denied++
+		for _, cause := range result.Causes {
+			r.Entries = append(r.Entries, entry(cause))
+		}
+	case outcome.Unknown:
+		r.Summary.Unknown++
+		r.Entries = append(r.Entries, entry(*result.Doubt.At(result.Start(), result.Message)))
+	}
+	for _, f := range serverWarnings(&result) {
+		a.list(entry(f))
+	}
+	slices.SortStableFunc(o.Findings, func(a, b finding.Finding) int {
+		return cmp.Or(cmp.Compare(a.File, b.File), cmp.Compare(a.Line, b.Line))
+	})
+	for _, f := range o.Findings {
+		a.finding(entry(f))
+	}
+	r.Results, r.Effects = append(r.Results, result), append(r.Effects, o.Effects...)
+}
+
+// findings adds some that are about no result.
+func (a adder) findings(findings ...finding.Finding) {
+	for _, f := range findings {
+		a.finding(Entry{Finding: f, Result: -1})
+	}
+}
+
+func (a adder) finding(entry Entry) {
+	if listed, ok := a.list(entry); ok {
+		a.report.Findings = append(a.report.Findings, listed.Finding)
+	}
+}
+
+// list adds an entry with the severity that the configuration gives its rule, unless that is off.
+func (a adder) list(entry Entry) (Entry, bool) {
+	entry.Severity = cmp.Or(a.severities[entry.Rule], entry.Severity)
+	if entry.Severity == finding.Off {
+		return entry, false
+	}
+	a.report.Entries = append(a.report.Entries, entry)
+	return entry, true
 }

@@ -17,7 +17,6 @@ import (
 	"github.com/kubeverdict/kubeverdict/internal/objpath"
 	"github.com/kubeverdict/kubeverdict/internal/seeded"
 	"github.com/kubeverdict/kubeverdict/internal/server"
-	"github.com/kubeverdict/kubeverdict/internal/workspace"
 )
 
 func parse(text []byte) []*input.Item {
@@ -33,7 +32,7 @@ func difference(options check.Options, manifests []byte) string {
 		if err != nil {
 			return err.Error()
 		}
-		report, _ := json.MarshalIndent(checker.Run(&workspace.Repository{Units: []*workspace.Unit{{Items: parse(manifests)}}}, nil), "", " ")
+		report, _ := json.MarshalIndent(checker.Run(plainFiles(parse(manifests)), nil), "", " ")
 		reports[i] = string(report)
 	}
 	return cmp.Diff(reports[0], reports[1])

@@ -75,7 +75,10 @@ func (c *auditCommand) run(cmd *cobra.Command, args []string) error {
 		return err
 	}
 	outcome := examined.Run()
-	outcome.Suppress(setup.config.WaiveFinding)
+	outcome.Suppress(func(f audit.Finding) string {
+		f.Subject = finding.Subject{Kind: f.Object.Kind.Kind, Namespace: f.Object.Namespace, Name: f.Object.Name}
+		return setup.config.Waive(f.Finding)
+	})
 	if c.witness != "" {
 		if err := examined.WriteWitnesses(outcome, c.witness); err != nil {
 			return err
@@ -113,7 +116,7 @@ func (c *auditCommand) load(cmd *cobra.Command, args []string) (*audit.Audit, *o
 	if err != nil {
 		return nil, nil, err
 	}
-	settings := setup.config.Audit
+	settings := forgery.Settings{Labels: setup.config.Audit.Labels, Trust: setup.config.Audit.Trust}
 	settings.Labels, settings.Trust = slices.Concat(settings.Labels, c.settings.Labels), slices.Concat(settings.Trust, c.settings.Trust)
 	for _, key := range settings.Labels {
 		if faults := content.IsLabelKey(key); len(faults) > 0 {
@@ -152,8 +155,10 @@ func (c *auditCommand) readState(cmd *cobra.Command, paths []string, setup *offl
 		return err
 	}
 	var items []*input.Item
-	for _, unit := range current.Units {
-		items = append(items, unit.Items...)
+	for _, deployed := range current.Deployments {
+		for _, object := range deployed.Objects {
+			items = append(items, object.Item)
+		}
 	}
 	// A chart's crds folder is not among what it builds.
 	for _, item := range slices.Concat(slices.DeleteFunc(current.Definitions, func(item *input.Item) bool { return slices.Contains(items, item) }), items) {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/kubeverdict/kubeverdict/internal/check"
 	"github.com/kubeverdict/kubeverdict/internal/config"
+	"github.com/kubeverdict/kubeverdict/internal/deployment"
 	"github.com/kubeverdict/kubeverdict/internal/finding"
 	"github.com/kubeverdict/kubeverdict/internal/input"
 	"github.com/kubeverdict/kubeverdict/internal/report"
@@ -50,9 +51,9 @@ func newCheckCommand() *cobra.Command {
 	c.source.register(cmd)
 	flags := cmd.Flags()
 	flags.StringVar(&c.source.base, "base", "", "the earlier manifests, to judge changes as updates: a `PATH`, or git:REF")
-	flags.StringVarP(&c.options.Namespace, "namespace", "n", "", "the `NAMESPACE` of objects that name none (default \"default\")")
-	flags.StringVar(&c.options.FieldManager, "field-manager", "", "the `NAME` that owns the applied fields (default: as kubectl)")
-	flags.BoolVar(&c.options.ForceConflicts, "force-conflicts", false, "take over fields that other managers own")
+	flags.StringVarP(&c.options.Kubectl.Namespace, "namespace", "n", "", "the `NAMESPACE` of objects that name none (default \"default\")")
+	flags.StringVar(&c.options.Kubectl.FieldManager, "field-manager", "", "the `NAME` that owns the applied fields (default: as kubectl)")
+	flags.BoolVar(&c.options.Kubectl.ForceConflicts, "force-conflicts", false, "take over fields that other managers own")
 	flags.StringVar(&c.options.Subresource, "subresource", "", "apply to the subresource of this `NAME`, such as status")
 	c.clientSide = newChoice(cmd, "apply", "", "server", "the kind of kubectl apply; a lenient --validate implies client", map[string]bool{"server": false, "client": true})
 	c.validation = newChoice(cmd, "validate", "", "strict", "what the client does about unknown fields", map[string]string{
@@ -123,9 +124,12 @@ func (c *checkCommand) check(cmd *cobra.Command, setup *offlineSetup) (*check.Re
 		options.Trace = trace.Explanation
 	}
 	// Server-side apply refuses an unknown field whatever the client asks for.
-	options.FieldValidation = c.validation.value()
-	options.ClientSide = c.clientSide.value() || !cmd.Flags().Changed("apply") && c.validation.name != "strict"
-	if options.ClientSide && (options.ForceConflicts || options.Subresource != "") {
+	options.Kubectl.FieldValidation = c.validation.value()
+	clientSide := c.clientSide.value() || !cmd.Flags().Changed("apply") && c.validation.name != "strict"
+	if clientSide {
+		options.Kubectl.Method = deployment.ClientSide
+	}
+	if clientSide && (options.Kubectl.ForceConflicts || options.Subresource != "") {
 		return nil, errors.New("--force-conflicts and --subresource need --apply server")
 	}
 	var err error
@@ -138,7 +142,7 @@ func (c *checkCommand) check(cmd *cobra.Command, setup *offlineSetup) (*check.Re
 	}
 	current, base, err := c.source.read(setup.paths, workspace.Options{
 		Stdin: cmd.InOrStdin(), Skip: setup.skipFile, Variables: setup.config.Vars,
-		Chart: render.Chart{Namespace: options.Namespace}, APIVersions: checker.APIVersions, Progress: progress.of("builds rendered"),
+		Chart: render.Chart{Namespace: options.Kubectl.Namespace}, APIVersions: checker.APIVersions, Progress: progress.of("builds rendered"),
 	})
 	if err != nil {
 		return nil, err
@@ -149,12 +153,16 @@ func (c *checkCommand) check(cmd *cobra.Command, setup *offlineSetup) (*check.Re
 func (c *checkCommand) suppress(outcome *check.Report, settings *config.Config) error {
 	outcome.Suppress(settings.Waive)
 	if c.updateBaseline {
-		if err := config.WriteBaseline(c.baseline, outcome); err != nil {
+		if err := config.WriteBaseline(c.baseline, outcome.Standing()); err != nil {
 			return err
 		}
 	}
 	if c.baseline == "" {
 		return nil
 	}
-	return config.ApplyBaseline(c.baseline, outcome)
+	accepts, err := config.ReadBaseline(c.baseline)
+	if err == nil {
+		outcome.Suppress(accepts)
+	}
+	return err
 }

@@ -10,6 +10,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/kubeverdict/kubeverdict/internal/audit"
+	"github.com/kubeverdict/kubeverdict/internal/check"
 	"github.com/kubeverdict/kubeverdict/internal/cluster"
 	"github.com/kubeverdict/kubeverdict/internal/config"
 	"github.com/kubeverdict/kubeverdict/internal/finding"
@@ -80,7 +82,7 @@ func (f *offlineFlags) read(cmd *cobra.Command, paths []string) (*offlineSetup, 
 	s := &offlineSetup{paths: paths, config: &config.Config{}, stateFiles: map[string]bool{}}
 	var err error
 	if path := cmp.Or(f.config, config.Find(s.paths[0])); path != "" {
-		if s.config, err = config.Load(path); err != nil {
+		if s.config, err = config.Load(path, ruleNames()); err != nil {
 			return nil, err
 		}
 	}
@@ -95,22 +97,6 @@ func (f *offlineFlags) read(cmd *cobra.Command, paths []string) (*offlineSetup, 
 		}
 	}
 	return s, nil
-}
-
-// selectRelease fixes the Kubernetes release: the one that was asked for, or else that of a snapshot in the state.
-func (s *offlineSetup) selectRelease() error {
-	snapshot, err := cluster.FindSnapshot(s.state)
-	if err != nil {
-		return err
-	}
-	if snapshot == nil || s.cluster.Version != "" {
-		return release.Select(s.cluster.Version, s.cluster.FeatureGates)
-	}
-	s.cluster.Version = snapshot.KubernetesVersion
-	if err := release.Select(s.cluster.Version, s.cluster.FeatureGates); err != nil {
-		return fmt.Errorf("the snapshot's cluster: %w; choose one with --kubernetes-version", err)
-	}
-	return nil
 }
 
 // skipFile keeps state that lies within a folder from being judged with it. A file that is named is judged.
@@ -183,4 +169,20 @@ func (c *choice[T]) Set(name string) error {
 	}
 	c.name = name
 	return nil
+}
+
+func (s *offlineSetup) selectRelease() error {
+	return cluster.SelectRelease(&s.cluster, s.state)
+}
+
+// ruleNames lists the rules that a configuration may name.
+func ruleNames() []string {
+	var names []string
+	for _, rule := range check.Rules() {
+		names = append(names, rule.Name)
+	}
+	for _, rule := range audit.Rules {
+		names = append(names, rule.Name)
+	}
+	return slices.Compact(slices.Sorted(slices.Values(names)))
 }

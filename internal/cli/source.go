@@ -34,7 +34,7 @@ func (f *sourceFlags) register(cmd *cobra.Command) {
 }
 
 // read returns the repository at paths, and its base if one was asked for.
-func (f *sourceFlags) read(paths []string, options workspace.Options) (current, base *workspace.Repository, err error) {
+func (f *sourceFlags) read(paths []string, options workspace.Options) (current, base *workspace.Workspace, err error) {
 	if err := f.complete(&options); err != nil {
 		return nil, nil, err
 	}

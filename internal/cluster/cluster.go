@@ -1,119 +1,128 @@
-// Package cluster builds a cluster from the objects of files.
+// Package cluster turns state that was read from files into a server that is ready
+// for requests: it chooses the release, loads the objects, and supplies missing CRDs.
 package cluster
 
 import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
-	"github.com/kubeverdict/kubeverdict/internal/controller"
+	"github.com/kubeverdict/kubeverdict/internal/engine"
 	"github.com/kubeverdict/kubeverdict/internal/finding"
 	"github.com/kubeverdict/kubeverdict/internal/grant"
 	"github.com/kubeverdict/kubeverdict/internal/input"
-	"github.com/kubeverdict/kubeverdict/internal/objpath"
 	"github.com/kubeverdict/kubeverdict/internal/server"
-	"github.com/kubeverdict/kubeverdict/internal/server/trace"
+	"github.com/kubeverdict/kubeverdict/internal/server/release"
 )
 
-// Cluster is a server, and the SelectorGrants that it authorizes by.
+// Cluster is a server with its state loaded.
 type Cluster struct {
 	*server.Server
+	// Options is what the server was started with, once the state has had its say.
+	Options server.Options
+	// Grants holds the SelectorGrants that it authorizes by.
 	Grants grant.Grants
+	// Items holds the objects that were loaded.
+	Items []*input.Item
+	// Findings names the state that was left out, or that a real server would not hold.
+	Findings []finding.Finding
 }
 
-// New returns a cluster in which the items exist already.
+// Rules lists those of a cluster's Findings.
+var Rules = []*finding.Rule{NotLoaded, InvalidState, grant.NoSelector}
+
+// New returns a cluster in which the items exist already. It fails for an item that no cluster could hold.
 func New(options server.Options, items []*input.Item) (*Cluster, error) {
-	cluster, refusals, err := Load(options, items)
-	if err == nil && len(refusals) > 0 {
-		position := refusals[0].Item.Locate(nil)
-		return nil, fmt.Errorf("%s:%d: cannot be loaded as cluster state: %w", position.File, position.Line, refusals[0].Err)
+	c, err := Load(options, items)
+	if err != nil {
+		return nil, err
 	}
-	return cluster, err
+	for _, f := range c.Findings {
+		if f.Rule == NotLoaded.Name {
+			f.Message = "cannot be loaded as cluster state: " + f.Message
+			return nil, &f
+		}
+	}
+	return c, nil
 }
 
-// Refusal is an item that no cluster could hold.
-type Refusal struct {
-	Item *input.Item
-	Err  error
+// Load is New for a caller that goes on without such items. Each is among the Findings.
+func Load(options server.Options, items []*input.Item) (*Cluster, error) {
+	c := &Cluster{Options: options}
+	items = c.readable(items)
+	if err := c.configure(items); err != nil {
+		return nil, err
+	}
+	var err error
+	if c.Server, err = server.New(c.Options); err != nil {
+		return nil, err
+	}
+	c.store(slices.DeleteFunc(items, (*input.Item).DescribesCluster))
+	c.Findings = append(c.Findings, c.findInvalid(c.decidesVerdicts)...)
+	return c, nil
 }
 
-// Load is New for a caller that goes on without the items that cannot be stored.
-func Load(options server.Options, items []*input.Item) (*Cluster, []Refusal, error) {
+// SelectRelease fixes the Kubernetes release of the process: the one that the options name, or else that of a snapshot among the items.
+func SelectRelease(options *server.Options, items []*input.Item) error {
 	snapshot, err := FindSnapshot(items)
 	if err != nil {
-		return nil, nil, err
+		return err
 	}
-	if snapshot != nil {
-		options.CompleteKinds, options.CompleteParams = snapshot.completeKinds(), snapshot.Params
+	if snapshot == nil || options.Version != "" {
+		return release.Select(options.Version, options.FeatureGates)
 	}
-	var refusals []Refusal
-	options.ServiceRanges, refusals = serviceRanges(items)
-	var grants grant.Grants
+	options.Version = snapshot.KubernetesVersion
+	if err := release.Select(options.Version, options.FeatureGates); err != nil {
+		return fmt.Errorf("the snapshot's cluster: %w; choose one with --kubernetes-version", err)
+	}
+	return nil
+}
+
+// configure takes from the state what a real server has in its flags.
+func (c *Cluster) configure(items []*input.Item) error {
+	if err := SelectRelease(&c.Options, items); err != nil {
+		return err
+	}
+	if c.Options.Engines == nil {
+		c.Options.Engines = engine.For("", false)
+	}
+	if snapshot, _ := FindSnapshot(items); snapshot != nil { // SelectRelease has returned any error.
+		c.Options.CompleteKinds, c.Options.CompleteParams = snapshot.completeKinds(), snapshot.Params
+	}
+	c.readServiceRanges(items)
 	for _, item := range items {
 		if item.IsGrant() {
 			parsed, err := grant.Parse(item)
 			if err != nil {
-				return nil, nil, err
+				return err
 			}
-			grants = append(grants, parsed)
+			c.Grants = append(c.Grants, parsed)
 		}
 	}
-	if len(grants) > 0 {
-		options.LastAuthorizer = grants
+	if len(c.Grants) > 0 {
+		c.Options.LastAuthorizer = c.Grants
+		c.Findings = append(c.Findings, c.Grants.Warnings()...)
 	}
-	cluster, err := server.New(options)
-	if err != nil {
-		return nil, nil, err
-	}
-	items = slices.DeleteFunc(slices.Clone(items), (*input.Item).DescribesCluster)
+	return nil
+}
+
+func (c *Cluster) store(items []*input.Item) {
 	objects := make([]server.Object, len(items))
 	for i, item := range items {
 		objects[i] = item.Object
 	}
-	for _, item := range items {
-		// It would wait for ever for a CRD, and the label controllers would never see it.
-		if meant := controller.Meant(item.Object.GroupVersionKind()); meant != "" {
-			refusals = append(refusals, Refusal{item, fmt.Errorf("there is no kind %s; did you mean %s?", item.Object.GetKind(), meant)})
-		}
-	}
-	if joined, ok := cluster.Load(objects...).(interface{ Unwrap() []error }); ok {
+	refused := map[int]error{}
+	if joined, ok := c.Load(objects...).(interface{ Unwrap() []error }); ok {
 		for _, err := range joined.Unwrap() {
 			failed, _ := errors.AsType[*server.LoadError](err)
-			refusals = append(refusals, Refusal{items[failed.Index], err})
+			refused[failed.Index] = err
 		}
 	}
-	return &Cluster{cluster, grants}, refusals, nil
-}
-
-// Policies finds where admission policies are written.
-type Policies map[[2]string]*input.Item
-
-// FindPolicies indexes the policies among items. Of two with one name, the later wins, as in the cluster.
-func FindPolicies(items ...*input.Item) Policies {
-	policies := Policies{}
-	for _, item := range items {
-		if item != nil && item.Object != nil && strings.HasSuffix(item.Object.GetKind(), "AdmissionPolicy") {
-			policies[[2]string{item.Object.GetKind(), item.Object.GetName()}] = item
-		}
-	}
-	return policies
-}
-
-// Locate returns the position of a policy's field; the zero Position for a policy that was not read from a file.
-func (p Policies) Locate(policy *trace.Policy, field objpath.Path) finding.Place {
-	if item := p[[2]string{policy.Kind, policy.Name}]; item != nil {
-		return item.Locate(field)
-	}
-	return finding.Place{}
-}
-
-// Place fills in the file and line of each step that is about a policy.
-func (p Policies) Place(steps []trace.Step) {
-	for i, step := range steps {
-		if step.Policy != nil {
-			position := p.Locate(step.Policy, step.Field)
-			steps[i].File, steps[i].Line = position.File, position.Line
+	for i, item := range items {
+		if err := refused[i]; err != nil {
+			c.leaveOut(item, err)
+		} else {
+			c.Items = append(c.Items, item)
 		}
 	}
 }

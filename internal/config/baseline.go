@@ -10,7 +10,7 @@ import (
 
 	"sigs.k8s.io/yaml"
 
-	"github.com/kubeverdict/kubeverdict/internal/check"
+	"github.com/kubeverdict/kubeverdict/internal/finding"
 	"github.com/kubeverdict/kubeverdict/internal/input"
 )
 
@@ -31,24 +31,19 @@ type known struct {
 
 var lineNumber = regexp.MustCompile(`\bline \d+`)
 
-func identify(baselineFile string, problem check.Problem, result *check.Result) known {
+func identify(baselineFile string, problem finding.Finding) known {
 	file := problem.File
 	if near, err := filepath.Rel(input.RealPath(filepath.Dir(baselineFile)), input.RealPath(file)); err == nil && file != input.Stdin {
 		file = filepath.ToSlash(near)
 	}
-	problem.Hint = "" // our advice may improve
-	k := known{File: file, Rule: problem.Rule, Message: lineNumber.ReplaceAllString(problem.Text(), "line N")}
-	if result.Kind != "" {
-		k.Object = result.Subject()
-	}
-	return k
+	return known{File: file, Object: problem.Subject.String(), Rule: problem.Rule, Message: lineNumber.ReplaceAllString(problem.Statement(), "line N")}
 }
 
 // WriteBaseline records a report's problems.
-func WriteBaseline(path string, report *check.Report) error {
+func WriteBaseline(path string, findings []finding.Finding) error {
 	b := baseline{Header: input.Header{APIVersion: input.OwnVersion, Kind: "Baseline"}, Problems: []known{}}
-	for _, problem := range report.Problems {
-		b.Problems = append(b.Problems, identify(path, problem, &report.Results[problem.Result]))
+	for _, problem := range findings {
+		b.Problems = append(b.Problems, identify(path, problem))
 	}
 	slices.SortFunc(b.Problems, func(a, b known) int {
 		return cmp.Or(cmp.Compare(a.File, b.File), cmp.Compare(a.Object, b.Object), cmp.Compare(a.Rule, b.Rule), cmp.Compare(a.Message, b.Message))
@@ -60,23 +55,22 @@ func WriteBaseline(path string, report *check.Report) error {
 	return os.WriteFile(path, text, 0o666)
 }
 
-// ApplyBaseline suppresses the problems that a baseline holds. Each entry accepts one.
-func ApplyBaseline(path string, report *check.Report) error {
+// ReadBaseline returns the function that gives the reason to suppress a finding, or "". Each entry accepts one.
+func ReadBaseline(path string) (func(finding.Finding) string, error) {
 	var b baseline
 	if _, err := input.ReadOwn(path, "Baseline", &b); err != nil {
-		return fmt.Errorf("%w\nwrite the baseline with --update-baseline", err)
+		return nil, fmt.Errorf("%w\nwrite the baseline with --update-baseline", err)
 	}
 	remaining := map[known]int{}
 	for _, problem := range b.Problems {
 		remaining[problem]++
 	}
-	report.Suppress(func(problem check.Problem, result *check.Result) string {
-		k := identify(path, problem, result)
+	return func(problem finding.Finding) string {
+		k := identify(path, problem)
 		if remaining[k] == 0 {
 			return ""
 		}
 		remaining[k]--
 		return "in the baseline"
-	})
-	return nil
+	}, nil
 }

@@ -11,9 +11,6 @@ import (
 
 	podsecurityv1 "k8s.io/pod-security-admission/admission/api/v1"
 
-	"github.com/kubeverdict/kubeverdict/internal/audit"
-	"github.com/kubeverdict/kubeverdict/internal/audit/forgery"
-	"github.com/kubeverdict/kubeverdict/internal/check"
 	"github.com/kubeverdict/kubeverdict/internal/controller"
 	"github.com/kubeverdict/kubeverdict/internal/controller/labelsync"
 	"github.com/kubeverdict/kubeverdict/internal/finding"
@@ -40,7 +37,7 @@ type Config struct {
 	PodSecurity  *podsecurityv1.PodSecurityConfiguration `json:"podSecurity"`
 
 	controller.Settings `json:",inline"`
-	Audit               forgery.Settings `json:"audit"`
+	Audit               Audit `json:"audit"`
 
 	Vars     map[string]string   `json:"vars"`
 	Skip     []Match             `json:"skip"`
@@ -50,6 +47,14 @@ type Config struct {
 
 	// folder is the RealPath that patterns are relative to.
 	folder string
+}
+
+// Audit is the part for that command.
+type Audit struct {
+	// Labels holds the keys of further labels that are trusted.
+	Labels []string `json:"labels"`
+	// Trust holds the users and groups that may write any label.
+	Trust []string `json:"trust"`
 }
 
 // version takes 1.36 with or without quotes.
@@ -97,8 +102,8 @@ func relative(path string) string {
 	return path
 }
 
-// Load reads a configuration file, and makes its paths relative to the working directory.
-func Load(path string) (*Config, error) {
+// Load reads a configuration file, and makes its paths relative to the working directory. Rules holds the names that it may use.
+func Load(path string, rules []string) (*Config, error) {
 	c := &Config{folder: input.RealPath(filepath.Dir(path))}
 	own, err := input.ReadOwn(path, "Config", c)
 	if err != nil {
@@ -114,16 +119,16 @@ func Load(path string) (*Config, error) {
 		c.ClusterState[i] = beside(state)
 	}
 	c.Baseline = beside(c.Baseline)
-	return c, c.validate(own)
+	return c, c.validate(own, rules)
 }
 
-func (c *Config) validate(own *input.Own) error {
+func (c *Config) validate(own *input.Own, rules []string) error {
 	for _, rule := range slices.Sorted(maps.Keys(c.Rules)) {
 		at := objpath.Of("rules", rule)
 		switch severity := finding.Severity(c.Rules[rule]); {
-		case !slices.Contains(ruleNames(), rule):
-			return own.ErrorAt(at, "%v", unknownRule(rule))
-		case rule == check.RuleDenied || rule == check.RuleUnknown:
+		case !slices.Contains(rules, rule):
+			return own.ErrorAt(at, "%v", unknownRule(rule, rules))
+		case rule == finding.Denied.Name || rule == finding.Unknown.Name:
 			return own.ErrorAt(at, "%s is a verdict, and has no severity to set; use a waiver, the baseline or --fail-on", rule)
 		case severity != finding.Error && severity != finding.Warning && severity != finding.Off:
 			return own.ErrorAt(at, "a severity is error, warning or off")
@@ -139,8 +144,8 @@ func (c *Config) validate(own *input.Own) error {
 	}
 	for i, waiver := range c.Waivers {
 		switch at := objpath.Of("waivers").Index(i); {
-		case !slices.Contains(ruleNames(), waiver.Rule):
-			return own.ErrorAt(at, "%v", unknownRule(waiver.Rule))
+		case !slices.Contains(rules, waiver.Rule):
+			return own.ErrorAt(at, "%v", unknownRule(waiver.Rule, rules))
 		case waiver.Match == Match{}:
 			return own.ErrorAt(at, "a waiver needs a path, a kind, a namespace or a name; to turn a rule off everywhere, use `rules`")
 		case strings.TrimSpace(waiver.Reason) == "":
@@ -150,16 +155,8 @@ func (c *Config) validate(own *input.Own) error {
 	return nil
 }
 
-func unknownRule(rule string) error {
-	return fmt.Errorf("unknown rule %q: the rules are %s", rule, strings.Join(ruleNames(), ", "))
-}
-
-func ruleNames() []string {
-	names := slices.Collect(maps.Keys(check.Rules))
-	for _, rule := range audit.Rules {
-		names = append(names, rule.Name)
-	}
-	return slices.Compact(slices.Sorted(slices.Values(names)))
+func unknownRule(rule string, rules []string) error {
+	return fmt.Errorf("unknown rule %q: the rules are %s", rule, strings.Join(rules, ", "))
 }
 
 // Cluster returns the cluster that the configuration describes.

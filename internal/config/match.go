@@ -1,14 +1,14 @@
 package config
 
 import (
+	"cmp"
 	"path"
 	"path/filepath"
 	"strings"
 
 	"github.com/go-git/go-git/v5/plumbing/format/gitignore"
 
-	"github.com/kubeverdict/kubeverdict/internal/audit"
-	"github.com/kubeverdict/kubeverdict/internal/check"
+	"github.com/kubeverdict/kubeverdict/internal/finding"
 	"github.com/kubeverdict/kubeverdict/internal/input"
 )
 
@@ -69,19 +69,13 @@ func (c *Config) SkipObject(item *input.Item) string {
 	return ""
 }
 
-// Waive gives the reason of the waiver that accepts a problem, or "".
-func (c *Config) Waive(problem check.Problem, result *check.Result) string {
+// Waive gives the reason of the waiver that accepts a finding, or "". For a forgeable label, a waiver's field is the label's key.
+func (c *Config) Waive(f finding.Finding) string {
 	for _, waiver := range c.Waivers {
-		if waiver.Rule == problem.Rule && (waiver.Field == "" || waiver.Field == problem.Field) &&
-			waiver.object(result.Kind, result.Namespace, result.Name) && c.inPath(waiver.Path, problem.File) {
+		if waiver.Rule == f.Rule && (waiver.Field == "" || waiver.Field == cmp.Or(f.Label, f.Field)) &&
+			waiver.object(f.Subject.Kind, f.Subject.Namespace, f.Subject.Name) && c.inPath(waiver.Path, f.File) {
 			return waiver.Reason
 		}
 	}
 	return ""
-}
-
-// WaiveFinding is Waive for an audit. A waiver's field is the key of a forgeable label.
-func (c *Config) WaiveFinding(f audit.Finding) string {
-	object := f.Object
-	return c.Waive(check.Problem{Rule: f.Rule, Field: f.Label, Place: f.Place}, &check.Result{Kind: object.Kind.Kind, Namespace: object.Namespace, Name: object.Name})
 }

@@ -3,7 +3,6 @@ package controller
 import (
 	"encoding/json"
 	"maps"
-	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -11,38 +10,8 @@ import (
 	corev1apply "k8s.io/client-go/applyconfigurations/core/v1"
 
 	"github.com/kubeverdict/kubeverdict/internal/controller/labelsync"
-	"github.com/kubeverdict/kubeverdict/internal/controller/nodefeatures"
 	"github.com/kubeverdict/kubeverdict/internal/server"
 )
-
-// Settle runs the named controllers, and writes what they change.
-func Settle(cluster *server.Server, settings Settings, names ...string) error {
-	if slices.Contains(names, nodefeatures.Name) {
-		in, err := ReadNodes(cluster)
-		if err != nil {
-			return err
-		}
-		outcomes, err := in.Predict(settings.NodeFeatures, "")
-		if err != nil {
-			return err
-		}
-		master := NFDMaster(cluster, settings.NodeFeatures)
-		for i, node := range in.Nodes {
-			WriteNode(cluster, master, node, outcomes[i].Node)
-		}
-	}
-	if slices.Contains(names, labelsync.Name) {
-		state, err := ReadSyncState(cluster)
-		if err != nil {
-			return err
-		}
-		syncer := labelsync.New(settings.PodSecuritySync, state)
-		for _, namespace := range server.All[*corev1.Namespace](cluster, NamespaceKind) {
-			WriteNamespace(cluster, namespace, syncer.Predict(namespace))
-		}
-	}
-	return nil
-}
 
 // patch sends the difference between two versions of an object, and reports whether the server took it.
 func patch(cluster *server.Server, request server.Request, before, after any) bool {

@@ -6,36 +6,23 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/util/managedfields"
 	"sigs.k8s.io/structured-merge-diff/v6/typed"
 
+	"github.com/kubeverdict/kubeverdict/internal/finding"
 	"github.com/kubeverdict/kubeverdict/internal/objpath"
 	"github.com/kubeverdict/kubeverdict/internal/server"
 )
-
-// Fault is one thing wrong with an object.
-type Fault struct {
-	// Field is the server's name for the place; Path is the nearest value that the manifest has.
-	Field string
-	Path  objpath.Path
-	// Absent is set when the field itself is not in the manifest.
-	Absent bool
-
-	Message string
-	// Hint says what to do, in our words.
-	Hint string
-}
 
 // Mended is a copy of an object with its decoding faults taken out, so that
 // submitting it shows the faults of the later stages.
 type Mended struct {
 	Object server.Object
 	// SchemaFaults are those of the apply schema; ValueFaults those of values that do not parse.
-	SchemaFaults, ValueFaults []Fault
+	SchemaFaults, ValueFaults []finding.Finding
 
 	removed []objpath.Path
 	renamed []rename
@@ -66,13 +53,13 @@ func Mend(object server.Object, types managedfields.TypeConverter) *Mended {
 }
 
 // Faults returns the decoding faults.
-func (m *Mended) Faults() []Fault {
+func (m *Mended) Faults() []finding.Finding {
 	return slices.Concat(m.SchemaFaults, m.ValueFaults)
 }
 
-// Later takes the faults of the mended object, and returns those that are not of our making, as faults of the original.
-func (m *Mended) Later(faults []Fault) []Fault {
-	var later []Fault
+// FaultsOfOriginal takes the faults of the mended object, and returns those that are not of our making, as faults of the original.
+func (m *Mended) FaultsOfOriginal(faults []finding.Finding) []finding.Finding {
+	var later []finding.Finding
 	for _, fault := range faults {
 		ours := slices.ContainsFunc(m.removed, func(removed objpath.Path) bool {
 			if fault.Path.HasPrefix(removed) || strings.HasPrefix(fault.Field, removed.String()) {
@@ -81,7 +68,7 @@ func (m *Mended) Later(faults []Fault) []Fault {
 			// What lost a part may fail for that alone: labels against a selector, a backend with no port.
 			// A field that is missing there is a fault of its own, unless it is the part or stood beside it.
 			missesPart := len(fault.Path) == len(removed)-1 || strings.Contains(fault.Field, removed[len(removed)-1].Key)
-			return len(fault.Path) > 0 && removed.HasPrefix(fault.Path) && (!fault.Absent || missesPart)
+			return len(fault.Path) > 0 && removed.HasPrefix(fault.Path) && (fault.Flaw != finding.AbsentField || missesPart)
 		})
 		if !ours {
 			fault.Path = m.original(fault.Path)
@@ -107,11 +94,6 @@ func (m *Mended) remove(path objpath.Path) {
 	}
 }
 
-var (
-	badElement   = regexp.MustCompile(`^element (\d+): `)
-	duplicateKey = regexp.MustCompile(`^duplicate entries for key (\[.*\])$`)
-)
-
 // mendTypes reports whether it found a fault.
 func (m *Mended) mendTypes(types managedfields.TypeConverter) bool {
 	_, err := types.ObjectToTyped(m.Object)
@@ -133,14 +115,14 @@ func (m *Mended) mendTypes(types managedfields.TypeConverter) bool {
 	}
 	before := len(m.SchemaFaults)
 	for i, err := range errs {
-		fault := Fault{Field: err.Path, Path: m.original(paths[i]), Message: err.ErrorMessage}
-		if slices.ContainsFunc(m.SchemaFaults[:before], func(other Fault) bool { return other.Field == fault.Field && other.Message == fault.Message }) {
+		fault := finding.Finding{Field: err.Path, Path: m.original(paths[i]), Message: err.ErrorMessage, Flaw: flawOf(err.ErrorMessage)}
+		if slices.ContainsFunc(m.SchemaFaults[:before], func(other finding.Finding) bool { return other.Field == fault.Field && other.Message == fault.Message }) {
 			continue
 		}
 		switch value, _ := paths[i].Get(m.Object.Object); value.(type) {
 		case bool, int64, float64:
-			if strings.HasPrefix(err.ErrorMessage, "expected string") {
-				fault.Hint = "put it in quotes: unquoted, YAML reads it as " + describe(value)
+			if expectsString(err.ErrorMessage) {
+				fault.Flaw, fault.Hint = finding.Unquoted, "put it in quotes: unquoted, YAML reads it as "+describe(value)
 				paths[i].Set(m.Object.Object, fmt.Sprint(value))
 				break
 			}

@@ -6,12 +6,13 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/json"
 
+	"github.com/kubeverdict/kubeverdict/internal/finding"
 	"github.com/kubeverdict/kubeverdict/internal/objpath"
 	"github.com/kubeverdict/kubeverdict/internal/server"
 )
 
 // Metadata returns the faults for which kubectl would not send an object at all.
-func Metadata(object server.Object) []Fault {
+func Metadata(object server.Object) []finding.Finding {
 	return isolate(map[string]any{"metadata": object.Object["metadata"]}, func(fields map[string]any) error {
 		data, err := json.Marshal(fields)
 		if err != nil {
@@ -23,8 +24,8 @@ func Metadata(object server.Object) []Fault {
 
 // isolate finds the values that decode refuses. Such errors name no place, so
 // it decodes each part of the object alone, and goes into the parts that fail.
-func isolate(object map[string]any, decode func(map[string]any) error) []Fault {
-	var faults []Fault
+func isolate(object map[string]any, decode func(map[string]any) error) []finding.Finding {
+	var faults []finding.Finding
 	objpath.Walk(object, func(path objpath.Path, value any) bool {
 		if len(faults) >= maxFaults {
 			return false
@@ -36,7 +37,7 @@ func isolate(object map[string]any, decode func(map[string]any) error) []Fault {
 		if last := len(faults) - 1; last >= 0 && path.HasPrefix(faults[last].Path) {
 			faults = faults[:last] // the parent failed for this child's sake
 		}
-		faults = append(faults, Fault{Field: path.String(), Path: path, Message: err.Error()})
+		faults = append(faults, finding.Finding{Field: path.String(), Path: path, Message: err.Error()})
 		return decode(alone(path, emptyLike(value))) == nil
 	})
 	return faults

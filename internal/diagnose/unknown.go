@@ -10,12 +10,10 @@ import (
 	"k8s.io/apimachinery/pkg/util/managedfields"
 	"sigs.k8s.io/structured-merge-diff/v6/schema"
 
+	"github.com/kubeverdict/kubeverdict/internal/finding"
 	"github.com/kubeverdict/kubeverdict/internal/objpath"
 	"github.com/kubeverdict/kubeverdict/internal/suggest"
 )
-
-// UnknownField is the message of a Fault for a field that the schema lacks.
-const UnknownField = "field not declared in schema"
 
 // mendUnknownFields walks the schema itself, because upstream stops at one
 // unknown field of each map, and at a different one on every run.
@@ -58,6 +56,9 @@ func (w walker) walk(path objpath.Path, value any, of schema.TypeRef, outer *sch
 	}
 }
 
+// falseFriends holds the meant field of keys whose closest one means something else. NFD's matchAny is the opposite of matchAll.
+var falseFriends = map[string]string{"matchall": "matchFeatures"}
+
 // unknown records the fault, and renames the entry if it is a slip for a declared field.
 func (w walker) unknown(parent objpath.Path, entries map[string]any, key string, of, outer *schema.Map) (schema.StructField, bool) {
 	if len(w.SchemaFaults) >= maxFaults {
@@ -65,7 +66,7 @@ func (w walker) unknown(parent objpath.Path, entries map[string]any, key string,
 		return schema.StructField{}, false
 	}
 	path := w.original(parent.Key(key))
-	fault := Fault{Field: "." + path.String(), Path: path, Message: UnknownField}
+	fault := finding.Finding{Field: "." + path.String(), Path: path, Message: undeclaredField, Flaw: finding.UnknownField}
 	var unset []string
 	for _, field := range of.Fields {
 		if _, set := entries[field.Name]; !set {
@@ -73,6 +74,9 @@ func (w walker) unknown(parent objpath.Path, entries map[string]any, key string,
 		}
 	}
 	meant := suggest.Closest(key, unset)
+	if _, ok := of.FindField(falseFriends[strings.ToLower(key)]); ok {
+		meant = falseFriends[strings.ToLower(key)]
+	}
 	value := entries[key]
 	delete(entries, key)
 

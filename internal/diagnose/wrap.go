@@ -7,12 +7,13 @@ import (
 
 	"k8s.io/apimachinery/pkg/runtime"
 
+	"github.com/kubeverdict/kubeverdict/internal/finding"
 	"github.com/kubeverdict/kubeverdict/internal/objpath"
 	"github.com/kubeverdict/kubeverdict/internal/server"
 )
 
 // Wrapped returns the integers that server-side apply would store as other numbers, because their fields have 32 bits.
-func Wrapped(object server.Object) []Fault {
+func Wrapped(object server.Object) []finding.Finding {
 	if !holdsLargeInteger(object.Object) {
 		return nil
 	}
@@ -24,12 +25,12 @@ func Wrapped(object server.Object) []Fault {
 	if err != nil {
 		return nil
 	}
-	var faults []Fault
+	var faults []finding.Finding
 	objpath.Walk(object.Object, func(path objpath.Path, value any) bool {
 		if written, ok := value.(int64); ok && isLarge(written) {
 			// A zero is left out of the stored object.
 			if kept, present := path.Get(stored); kept == int64(int32(written)) || !present && int32(written) == 0 {
-				faults = append(faults, Fault{Field: path.String(), Path: path, Message: fmt.Sprintf("%d does not fit 32 bits, and is stored as %d", written, int32(written))})
+				faults = append(faults, finding.Finding{Field: path.String(), Path: path, Message: fmt.Sprintf("%d does not fit 32 bits, and is stored as %d", written, int32(written))})
 			}
 		}
 		return true

@@ -16,7 +16,7 @@ import (
 func listAudit(findings []audit.Finding) []listed {
 	list := make([]listed, len(findings))
 	for i, f := range findings {
-		list[i] = listed{check.Problem{Rule: f.Rule, Severity: f.Severity, Place: f.Place, Message: f.Message, SuppressedBy: f.SuppressedBy}, f.Rule}
+		list[i] = listed{Entry: check.Entry{Finding: f.Finding}, about: f.Rule}
 		if f.File == "" {
 			list[i].File = "cluster"
 		}
@@ -31,8 +31,8 @@ func listAudit(findings []audit.Finding) []listed {
 func (t Text) WriteAudit(w io.Writer, report *audit.Report) error {
 	out := textWriter{bufio.NewWriter(w), t.Colour}
 	for _, f := range listAudit(report.Findings) {
-		out.header(f.Problem, f.about)
-		out.detail(f.Problem)
+		out.header(f.Finding, f.about)
+		out.detail(f.Finding)
 		out.WriteString("\n")
 	}
 	out.WriteString(oneLine(auditSummary(report)) + "\n")

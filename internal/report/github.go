@@ -29,7 +29,7 @@ func GitHub(w io.Writer, report *check.Report) error {
 		if problem.Column > 0 {
 			properties += fmt.Sprintf(",col=%d", problem.Column)
 		}
-		title := escapeProperty.Replace(Printable(label(problem.Problem) + ": " + problem.about))
+		title := escapeProperty.Replace(Printable(label(problem.Finding) + ": " + problem.about))
 		fmt.Fprintf(out, "::%s %s,title=%s::%s\n", githubCommands[problem.Severity], properties, title, escapeData.Replace(Printable(problem.Text())))
 	}
 	// The totals hold users' names too. As a command's data, they cannot start another.

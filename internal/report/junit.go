@@ -68,16 +68,16 @@ func (s *junitSuites) write(w io.Writer) error {
 
 // JUnit writes a test case for each object. It fails for an error, and is skipped for an unknown verdict.
 func JUnit(w io.Writer, report *check.Report) error {
-	problems := map[int][]check.Problem{}
-	for _, problem := range report.Problems {
+	problems := map[int][]check.Entry{}
+	for _, problem := range report.Entries {
 		problems[problem.Result] = append(problems[problem.Result], problem)
 	}
 	var suites junitSuites
 	for i, result := range report.Results {
-		test := junitCase{Name: result.Subject(), Class: result.File}
+		test := junitCase{Name: result.About(), Class: result.File}
 		var failures, warnings []string
 		for _, problem := range problems[i] {
-			line := location(problem.Place) + ": " + problem.Text()
+			line := problem.Place.String() + ": " + problem.Text()
 			switch problem.Severity {
 			case finding.Error:
 				if failures = append(failures, line); test.Failure == nil {

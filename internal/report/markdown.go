@@ -25,7 +25,7 @@ func Markdown(w io.Writer, report *check.Report) error {
 	}
 	for _, problem := range problems {
 		fmt.Fprintf(out, "| %s | %s | %s | %s |\n",
-			label(problem.Problem), markdownText(location(problem.Place)), markdownText(problem.about), markdownText(shorten(problem.Text())))
+			label(problem.Finding), markdownText(problem.Place.String()), markdownText(problem.about), markdownText(shorten(problem.Text())))
 	}
 	return out.Flush()
 }

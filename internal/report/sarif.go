@@ -2,7 +2,6 @@ package report
 
 import (
 	"io"
-	"maps"
 	"net/url"
 	"path/filepath"
 	"slices"
@@ -67,10 +66,10 @@ var escapeSARIF = strings.NewReplacer(`](`, `\](`)
 // SARIF writes a log for code scanning.
 func SARIF(w io.Writer, report *check.Report) error {
 	var rules []sarifRule
-	for _, id := range slices.Sorted(maps.Keys(check.Rules)) {
-		rules = append(rules, sarifRule{ID: id, Description: sarifText{check.Rules[id]}})
+	for _, rule := range check.Rules() {
+		rules = append(rules, sarifRule{ID: rule.Name, Description: sarifText{rule.Summary}})
 	}
-	return writeSARIF(w, rules, distinct(report, slices.Concat(report.Problems, report.Suppressed)))
+	return writeSARIF(w, rules, distinct(slices.Concat(report.Entries, report.Suppressed)))
 }
 
 func writeSARIF(w io.Writer, rules []sarifRule, problems []listed) error {

@@ -1,6 +1,7 @@
 package report
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -9,67 +10,6 @@ import (
 	"github.com/kubeverdict/kubeverdict/internal/finding"
 	"github.com/kubeverdict/kubeverdict/internal/input"
 )
-
-// label is the word before a problem: its verdict, or else its severity.
-func label(problem check.Problem) string {
-	if problem.Rule == check.RuleDenied || problem.Rule == check.RuleUnknown {
-		return problem.Rule
-	}
-	return string(problem.Severity)
-}
-
-// listed is a problem with the words that say what it is about.
-type listed struct {
-	check.Problem
-	about string
-}
-
-// distinct gives one entry for a fault that several builds share, such as a base's.
-func distinct(report *check.Report, problems []check.Problem) []listed {
-	type sameFault struct {
-		finding.Place
-		rule, kind, text string
-	}
-	var firsts []check.Problem
-	var builds [][]string
-	index := map[sameFault]int{}
-	for _, problem := range problems {
-		result := &report.Results[problem.Result]
-		key := sameFault{problem.Place, problem.Rule, result.Kind, problem.Text()}
-		if i, seen := index[key]; seen && result.Source != "" && !slices.Contains(builds[i], result.Source) {
-			builds[i] = append(builds[i], result.Source)
-			continue
-		}
-		index[key] = len(firsts)
-		firsts, builds = append(firsts, problem), append(builds, []string{result.Source})
-	}
-	list := make([]listed, len(firsts))
-	for i, problem := range firsts {
-		result := &report.Results[problem.Result]
-		about := result.Subject()
-		if label(problem) != problem.Rule && problem.Rule != check.RuleServerWarning {
-			about = problem.Rule
-		}
-		if result.Source != "" && about != result.Source {
-			about += ", in " + result.Source
-		}
-		if more := len(builds[i]) - 1; more > 0 {
-			about += " and " + count(more, "other build")
-		}
-		list[i] = listed{problem, about}
-	}
-	return list
-}
-
-// lacksDefinition reports whether a problem is only that its kind has no CRD, which is common and says little.
-func lacksDefinition(problem check.Problem, report *check.Report) bool {
-	return problem.Rule == check.RuleUnknown && problem.Message == "no CRD for "+report.Results[problem.Result].Kind
-}
-
-// worthListing leaves out the kinds with no CRD, which the totals name.
-func worthListing(report *check.Report) []listed {
-	return distinct(report, slices.DeleteFunc(slices.Clone(report.Problems), func(problem check.Problem) bool { return lacksDefinition(problem, report) }))
-}
 
 // WhySkipped goes after the news that nothing was judged.
 func WhySkipped(skipped []input.Skipped) string {
@@ -88,15 +28,15 @@ func summary(report *check.Report) string {
 	var noCRD, assumed, webhooks []string
 	for _, result := range report.Results {
 		for _, assumption := range result.Assumptions {
-			assumed = append(assumed, strings.TrimSuffix(assumption, " exists"))
+			assumed = append(assumed, cmp.Or(assumption.Claim, assumption.Exists.String()))
 		}
 		webhooks = append(webhooks, result.NotEvaluated...)
 	}
 	others := map[finding.Severity]int{}
-	for _, problem := range report.Problems {
-		if lacksDefinition(problem, report) {
-			noCRD = append(noCRD, report.Results[problem.Result].Kind)
-		} else if label(problem) != problem.Rule {
+	for _, problem := range report.Entries {
+		if problem.Doubt.Routine {
+			noCRD = append(noCRD, problem.Subject.Kind)
+		} else if !problem.IsVerdict() {
 			others[problem.Severity]++
 		}
 	}

@@ -20,7 +20,7 @@ func (t Text) Write(w io.Writer, report *check.Report) error {
 	out := textWriter{bufio.NewWriter(w), t.Colour}
 	for _, result := range report.Results {
 		if len(result.Explanation) > 0 {
-			fmt.Fprintf(out, "%s: %s: %s\n", oneLine(location(finding.Place{File: result.File, Line: result.Line})), result.Verdict, oneLine(result.Subject()))
+			fmt.Fprintf(out, "%s: %s: %s\n", oneLine(location(finding.Place{File: result.File, Line: result.Line})), result.Verdict, oneLine(result.About()))
 			writeSteps(out, result.Explanation)
 			out.WriteString("\n")
 		}
@@ -34,9 +34,9 @@ func (t Text) Write(w io.Writer, report *check.Report) error {
 		if sameObject && problem.Place == problems[i-1].Place && problem.Rule == problems[i-1].Rule {
 			problem.Excerpt = ""
 		} else {
-			out.header(problem.Problem, problem.about)
+			out.header(problem.Finding, problem.about)
 		}
-		out.detail(problem.Problem)
+		out.detail(problem.Finding)
 	}
 	if len(problems) > 0 {
 		out.WriteString("\n")
@@ -65,8 +65,8 @@ func (w textWriter) paint(severity finding.Severity, text string) string {
 	return "\x1b[1;" + colours[severity] + "m" + text + "\x1b[0m"
 }
 
-func (w textWriter) header(problem check.Problem, about string) {
-	fmt.Fprintf(w, "%s: %s: %s\n", oneLine(location(problem.Place)), w.paint(problem.Severity, label(problem)), oneLine(about))
+func (w textWriter) header(problem finding.Finding, about string) {
+	fmt.Fprintf(w, "%s: %s: %s\n", oneLine(problem.Place.String()), w.paint(problem.Severity, label(problem)), oneLine(about))
 }
 
 func location(place finding.Place) string {
@@ -93,7 +93,7 @@ func shorten(message string) string {
 	return message
 }
 
-func (w textWriter) detail(problem check.Problem) {
+func (w textWriter) detail(problem finding.Finding) {
 	place, message := problem.Place, shorten(problem.Text())
 	if place.Excerpt == "" {
 		fmt.Fprintf(w, "%s%s\n", gutter, indent(message, gutter))

@@ -147,8 +147,13 @@ func (t *Test) run(options Options) (result TestResult, err error) {
 	t.defineKinds(cluster.Server)
 	masker := newMasker()
 	for i := range options.lastPicked(t) + 1 {
-		if err := controller.Settle(cluster.Server, options.Controllers, t.controllers...); err != nil {
-			return result, fmt.Errorf("%s: %w", t.File, err)
+		for _, c := range controller.All(options.Controllers) {
+			if !slices.Contains(t.controllers, c.Name()) {
+				continue
+			}
+			if err := c.Settle(cluster.Server); err != nil {
+				return result, fmt.Errorf("%s: %w", t.File, err)
+			}
 		}
 		step := t.Steps[i]
 		if step.Request.Trace = trace.Coverage; options.Explain {
@@ -175,13 +180,13 @@ func (t *Test) run(options Options) (result TestResult, err error) {
 }
 
 // defineKinds serves what the test's controllers read, unless a step brings the CRD.
-func (t *Test) defineKinds(cluster *server.Server) {
+func (t *Test) defineKinds(target *server.Server) {
 	for _, name := range t.controllers {
 		for _, kind := range controller.Kinds(name) {
 			if !slices.ContainsFunc(t.Steps, func(step Step) bool {
 				return step.Request.Kind.Kind == "CustomResourceDefinition" && step.item != nil && step.item.Object.GetName() == controller.DefinitionName(kind)
 			}) {
-				controller.Define(cluster, kind)
+				cluster.Define(target, kind)
 			}
 		}
 	}

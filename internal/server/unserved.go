@@ -23,6 +23,8 @@ type Unserved struct {
 	Field string
 	// Advice says what to write instead or, if that is not Certain, what is missing.
 	Advice string
+	// LacksDefinition is set if all that can be said is that we have no CRD for it.
+	LacksDefinition bool
 }
 
 // WhyUnserved must only be asked of a kind that is not served.
@@ -32,7 +34,7 @@ func (s *Server) WhyUnserved(kind schema.GroupVersionKind) Unserved {
 	for _, resource := range s.Resources() {
 		version := resource.GroupVersion().String()
 		versions.Insert(version)
-		if resource.Kind.Kind == kind.Kind && (resource.Group == kind.Group || !resource.Custom && isBuiltinGroup(kind.Group)) {
+		if resource.Kind.Kind == kind.Kind && (resource.Group == kind.Group || !resource.Custom && IsBuiltinGroup(kind.Group)) {
 			sameKind = append(sameKind, version)
 		}
 		if resource.GroupVersion() == kind.GroupVersion() {
@@ -46,30 +48,30 @@ func (s *Server) WhyUnserved(kind schema.GroupVersionKind) Unserved {
 	case definition != nil && !crd.IsEstablished(definition):
 		return Unserved{Field: "kind", Advice: fmt.Sprintf("the CRD %s is not established: %s", definition.Name, crd.WhyNotEstablished(definition))}
 	case definition != nil && len(sameKind) == 0:
-		return Unserved{true, "apiVersion", fmt.Sprintf("the CRD %s serves no version", definition.Name)}
+		return Unserved{Certain: true, Field: "apiVersion", Advice: fmt.Sprintf("the CRD %s serves no version", definition.Name)}
 	case definition != nil:
-		return Unserved{true, "apiVersion", fmt.Sprintf("the CRD %s serves %s", definition.Name, strings.Join(sameKind, ", "))}
+		return Unserved{Certain: true, Field: "apiVersion", Advice: fmt.Sprintf("the CRD %s serves %s", definition.Name, strings.Join(sameKind, ", "))}
 	case s.isAggregated(kind.GroupVersion()):
 		return Unserved{Field: "apiVersion", Advice: kind.GroupVersion().String() + " is served by an aggregated API server"}
-	case !isBuiltinGroup(kind.Group) && misspelt != "":
-		return Unserved{s.knowsGroup(kind.Group), "kind", fmt.Sprintf("no CRD for %s; did you mean %s?", kind.Kind, misspelt)}
-	case !isBuiltinGroup(kind.Group):
-		return Unserved{s.knowsGroup(kind.Group), "kind", "no CRD for " + kind.Kind}
+	case !IsBuiltinGroup(kind.Group) && misspelt != "":
+		return Unserved{Certain: s.knowsGroup(kind.Group), Field: "kind", Advice: fmt.Sprintf("no CRD for %s; did you mean %s?", kind.Kind, misspelt)}
+	case !IsBuiltinGroup(kind.Group):
+		return Unserved{Certain: s.knowsGroup(kind.Group), Field: "kind", Advice: "no CRD for " + kind.Kind, LacksDefinition: true}
 	case len(sameKind) > 0:
-		return Unserved{true, "apiVersion", lifecycleOf(kind) + "use " + sameKind[0]}
+		return Unserved{Certain: true, Field: "apiVersion", Advice: lifecycleOf(kind) + "use " + sameKind[0]}
 	case kind.Kind == "PodSecurityPolicy":
-		return Unserved{true, "apiVersion", "PodSecurityPolicy was removed in 1.25; use Pod Security admission or a ValidatingAdmissionPolicy"}
+		return Unserved{Certain: true, Field: "apiVersion", Advice: "PodSecurityPolicy was removed in 1.25; use Pod Security admission or a ValidatingAdmissionPolicy"}
 	case misspelt != "":
-		return Unserved{true, "kind", fmt.Sprintf("did you mean %s?", misspelt)}
+		return Unserved{Certain: true, Field: "kind", Advice: fmt.Sprintf("did you mean %s?", misspelt)}
 	case versions.Has(kind.GroupVersion().String()) && lifecycleOf(kind) == "":
-		return Unserved{true, "kind", fmt.Sprintf("%s has no kind %s", kind.GroupVersion(), kind.Kind)}
+		return Unserved{Certain: true, Field: "kind", Advice: fmt.Sprintf("%s has no kind %s", kind.GroupVersion(), kind.Kind)}
 	}
-	return Unserved{true, "apiVersion", fmt.Sprintf("%sKubernetes 1.%d serves no %s by default", lifecycleOf(kind), release.Minor(), kind.Kind)}
+	return Unserved{Certain: true, Field: "apiVersion", Advice: fmt.Sprintf("%sKubernetes 1.%d serves no %s by default", lifecycleOf(kind), release.Minor(), kind.Kind)}
 }
 
 // knowsGroup reports whether we have seen all that serves a group.
 func (s *Server) knowsGroup(group string) bool {
-	if isBuiltinGroup(group) {
+	if IsBuiltinGroup(group) {
 		return true
 	}
 	services := aggregatorv1.SchemeGroupVersion.WithKind("APIService")
@@ -79,8 +81,8 @@ func (s *Server) knowsGroup(group string) bool {
 		})
 }
 
-// isBuiltinGroup also holds for any group with no dot, which a CRD cannot have.
-func isBuiltinGroup(group string) bool {
+// IsBuiltinGroup reports whether no CRD can have a group: it is one of Kubernetes' own, or has no dot.
+func IsBuiltinGroup(group string) bool {
 	scheme, _ := codec.SchemeFor(group)
 	return !strings.Contains(group, ".") || scheme.IsGroupRegistered(group)
 }

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"sync/atomic"
 
+	"github.com/kubeverdict/kubeverdict/internal/deployment"
 	"github.com/kubeverdict/kubeverdict/internal/finding"
 	"github.com/kubeverdict/kubeverdict/internal/input"
 	"github.com/kubeverdict/kubeverdict/internal/objpath"
@@ -17,10 +18,11 @@ import (
 	"github.com/kubeverdict/kubeverdict/internal/workspace/render"
 )
 
-// Repository is what some paths hold.
-type Repository struct {
-	// Units starts with the plain files, and then has each build in order of path.
-	Units []*Unit
+// Workspace is what some paths hold.
+type Workspace struct {
+	Deployments []*deployment.Deployment
+	// units starts with the plain files, and then has each build in order of path.
+	units []*Unit
 	// Definitions holds every CRD that was found, also in files that are not judged.
 	Definitions []*input.Item
 	Skipped     []input.Skipped
@@ -56,7 +58,7 @@ type Options struct {
 
 type reader struct {
 	Options
-	repository     Repository
+	repository     Workspace
 	kustomizations *kustomizations
 	assertions     assertions
 }
@@ -69,17 +71,17 @@ type build struct {
 }
 
 // Read fails only for a path that does not exist. Any other trouble is an item with a Fault.
-func Read(paths []string, options Options) (*Repository, error) {
+func Read(paths []string, options Options) (*Workspace, error) {
 	walker := input.Walker{Repository: true}
 	if err := walker.Walk(paths); err != nil {
 		return nil, err
 	}
-	r := &reader{Options: options, repository: Repository{Skipped: walker.Skipped}, kustomizations: newKustomizations()}
+	r := &reader{Options: options, repository: Workspace{Skipped: walker.Skipped}, kustomizations: newKustomizations()}
 	charts, files := r.claimCharts(walker.Files)
 	roots, files := r.claimKustomizations(files)
 
 	plain := &Unit{Files: map[string]input.File{}}
-	r.repository.Units = []*Unit{plain}
+	r.repository.units = []*Unit{plain}
 	for i := range files {
 		files[i].IsState = r.IsState
 	}
@@ -92,6 +94,7 @@ func Read(paths []string, options Options) (*Repository, error) {
 
 	r.runBuilds(slices.Concat(r.kustomizationBuilds(roots), r.chartBuilds(charts)))
 	slices.SortStableFunc(r.repository.Skipped, func(a, b input.Skipped) int { return cmp.Compare(a.File, b.File) })
+	r.repository.Deployments = deploymentsOf(&r.repository)
 	return &r.repository, nil
 }
 
@@ -174,7 +177,7 @@ func (r *reader) runBuilds(builds []build) {
 			continue
 		}
 		r.addDefinitions(unit.Items)
-		r.repository.Units = append(r.repository.Units, unit)
+		r.repository.units = append(r.repository.units, unit)
 	}
 }
 

@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	nfd "sigs.k8s.io/node-feature-discovery/api/nfd/v1alpha1"
 
+	"github.com/kubeverdict/kubeverdict/internal/cluster"
 	"github.com/kubeverdict/kubeverdict/internal/controller"
 	"github.com/kubeverdict/kubeverdict/internal/controller/nodefeatures"
 	"github.com/kubeverdict/kubeverdict/internal/objpath"
@@ -68,7 +69,7 @@ func (s *Search) defineNodeFeatures() {
 		if owned && kind != controller.OperatorRuleKind || slices.ContainsFunc(s.bindings, func(binding *authz.Binding) bool {
 			return slices.ContainsFunc(binding.Rules, func(rule rbacv1.PolicyRule) bool { return slices.Contains(rule.APIGroups, kind.Group) })
 		}) {
-			controller.Define(s.cluster.Server, kind)
+			cluster.Define(s.cluster.Server, kind)
 		}
 	}
 }

@@ -23,7 +23,7 @@ type mutatingPlugin struct {
 func NewMutating(config Config) admission.MutationInterface {
 	handler := admission.NewHandler()
 	if utilfeature.DefaultFeatureGate.Enabled(features.MutatingAdmissionPolicy) {
-		handler = admission.NewHandler(admission.Create, admission.Update)
+		handler = admission.NewHandler(admission.Create, admission.Update, admission.Connect)
 	}
 	return &mutatingPlugin{
 		Handler:    handler,

@@ -2,11 +2,13 @@ package policy
 
 import (
 	"context"
+	"maps"
 	"slices"
 	"sync"
 
 	v1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -15,6 +17,7 @@ import (
 	"k8s.io/apiserver/pkg/admission/plugin/policy/validating"
 	"k8s.io/apiserver/pkg/authorization/authorizer"
 
+	"github.com/kubeverdict/kubeverdict/internal/objpath"
 	"github.com/kubeverdict/kubeverdict/internal/server/trace"
 )
 
@@ -27,7 +30,7 @@ type validatingPlugin struct {
 // NewValidating returns the ValidatingAdmissionPolicy plugin.
 func NewValidating(config Config) admission.ValidationInterface {
 	return &validatingPlugin{
-		Handler:    admission.NewHandler(admission.Create, admission.Update, admission.Delete),
+		Handler:    admission.NewHandler(admission.Create, admission.Update, admission.Delete, admission.Connect),
 		dispatcher: validating.NewDispatcher(config.Authorizer, generic.NewPolicyMatcher(config.matcher())),
 		source: &source[*validating.Policy, *validating.PolicyBinding, validating.Validator]{
 			Config:          config,
@@ -42,7 +45,7 @@ func NewValidating(config Config) admission.ValidationInterface {
 				if !slices.Contains(binding.Spec.ValidationActions, v1.Deny) {
 					return validator, false
 				}
-				return tracedValidator{validator, policy, binding.Name}, true
+				return tracedValidator{validator, policy, binding}, true
 			},
 		},
 	}
@@ -81,7 +84,7 @@ func (compile lazyValidator) CompileError() error {
 type tracedValidator struct {
 	validating.Validator
 	policy  *validating.Policy
-	binding string
+	binding *validating.PolicyBinding
 }
 
 func (v tracedValidator) Validate(ctx context.Context, resource schema.GroupVersionResource, attributes *admission.VersionedAttributes,
@@ -92,7 +95,9 @@ func (v tracedValidator) Validate(ctx context.Context, resource schema.GroupVers
 		if decision.Action == validating.ActionDeny {
 			t := trace.From(ctx)
 			t.PolicyDenials = append(t.PolicyDenials, trace.PolicyDenial{
-				Policy: v.policy.Name, Binding: v.binding, Message: decision.Message, Expressions: expressionsBehind(&v.policy.Spec, i),
+				Policy: v.policy.Name, Binding: v.binding.Name, Message: decision.Message,
+				Expressions: expressionsBehind(&v.policy.Spec, i), Variables: v.policy.Spec.Variables,
+				Basis: basisOf(v.policy.Spec.MatchConstraints, v.binding.Spec.MatchResources),
 			})
 		}
 	}
@@ -104,11 +109,35 @@ func expressionsBehind(spec *v1.ValidatingAdmissionPolicySpec, validation int) [
 	if validation < len(spec.Validations) {
 		expressions = append(expressions, spec.Validations[validation].Expression)
 	}
-	for _, variable := range spec.Variables {
-		expressions = append(expressions, variable.Expression)
-	}
 	for _, condition := range spec.MatchConditions {
 		expressions = append(expressions, condition.Expression)
 	}
 	return expressions
+}
+
+// basisOf returns the labels by which a request came to be matched.
+func basisOf(matches ...*v1.MatchResources) (basis trace.Basis) {
+	for _, match := range matches {
+		if match == nil {
+			continue
+		}
+		for _, key := range selectedKeys(match.NamespaceSelector) {
+			basis.Namespace = basis.Namespace || key != corev1.LabelMetadataName
+		}
+		for _, key := range selectedKeys(match.ObjectSelector) {
+			basis.Fields = append(basis.Fields, objpath.Of("metadata", "labels", key))
+		}
+	}
+	return basis
+}
+
+func selectedKeys(selector *metav1.LabelSelector) []string {
+	if selector == nil {
+		return nil
+	}
+	keys := slices.Sorted(maps.Keys(selector.MatchLabels))
+	for _, expression := range selector.MatchExpressions {
+		keys = append(keys, expression.Key)
+	}
+	return keys
 }

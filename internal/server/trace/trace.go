@@ -5,6 +5,7 @@ package trace
 import (
 	"context"
 
+	admissionv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
@@ -60,8 +61,10 @@ type Question struct {
 // PolicyDenial is one failed validation of a ValidatingAdmissionPolicy, or of an engine's policy.
 type PolicyDenial struct {
 	Policy, Binding, Message string
-	// Expressions holds the CEL that the denial may rest on: the validation, variables and match conditions.
+	// Expressions holds the CEL that the denial may rest on: the validation and the match conditions.
 	Expressions []string
+	// Variables holds those of the policy, used or not.
+	Variables []admissionv1.Variable
 	// Engine names the engine whose policy it is, if any. Message is then the whole denial, in that engine's words.
 	Engine string
 	// Field is the faulty place in the object, if the engine can tell.

@@ -1,0 +1,141 @@
+package apply
+
+import (
+	"slices"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/kubeverdict/kubeverdict/internal/controller"
+	"github.com/kubeverdict/kubeverdict/internal/deployment"
+	"github.com/kubeverdict/kubeverdict/internal/outcome"
+	"github.com/kubeverdict/kubeverdict/internal/parallel"
+	"github.com/kubeverdict/kubeverdict/internal/server"
+)
+
+// entry is an object, with what only its sending needs.
+type entry struct {
+	*outcome.Object
+	// force is set when the stored object was exported without its managedFields.
+	force bool
+	// untracked is set when no other entry names the object, and nothing can observe who owns its fields.
+	untracked bool
+}
+
+func (e *entry) object() server.Object {
+	return e.Manifest.Object
+}
+
+func (e *entry) groupKind() schema.GroupKind {
+	return e.Target.Kind.GroupKind()
+}
+
+// pass is the sending of one deployment.
+type pass struct {
+	session *Session
+	cluster *server.Server
+	from    *deployment.Deployment
+	entries []*entry
+	sender  sender
+	// isBase is set for the earlier manifests, whose verdicts nobody reads.
+	isBase bool
+	// shortcuts is set if the server may skip field tracking for what is not applied again.
+	shortcuts bool
+	// prunable holds what the client deletes in this pass.
+	prunable []*Removal
+
+	watchers []controller.Watcher
+	// unserved remembers why kinds are not served. It holds for one phase, within which that cannot change.
+	unserved map[schema.GroupVersionKind]server.Unserved
+}
+
+func (p *pass) run() {
+	p.session.standIns.begin(p)
+	for _, wave := range waves(p.entries) {
+		if slices.ContainsFunc(wave, (*entry).isOrdinary) {
+			p.prune()
+		}
+		p.runWave(wave)
+		p.deleteHooksAfter(wave[0].Manifest.Wave)
+	}
+	p.prune()
+}
+
+// isOrdinary is false for hooks and whatever else a client sends around the objects that it manages.
+func (e *entry) isOrdinary() bool {
+	return !e.Manifest.Implied && (e.Manifest.IfPresent == deployment.Update || e.Manifest.IfPresent == deployment.RecreateIfRefused)
+}
+
+func (p *pass) runWave(wave []*entry) {
+	p.watch(wave)
+	reads := p.engineReads(wave)
+	for at, entries := range p.phases(wave, reads) {
+		if phase(at) == phaseWorkloads {
+			p.notify(func(w controller.Watcher) func() { return w.BeforeWorkloads })
+		}
+		p.runPhase(phase(at), entries, reads)
+	}
+	p.notify(func(w controller.Watcher) func() { return w.Done })
+}
+
+func (p *pass) runPhase(at phase, entries []*entry, reads server.Reads) {
+	p.unserved = map[schema.GroupVersionKind]server.Unserved{}
+	for _, e := range entries {
+		p.address(e)
+	}
+	markRepeats(entries)
+	p.session.standIns.provide(entries)
+	lanes := p.lanes(p.judgeAgainstOwnBase(entries), reads)
+	parallel.Each(len(lanes), func(i int) {
+		for _, e := range lanes[i] {
+			p.judge(e)
+			p.release(e, at)
+		}
+	})
+}
+
+// watch shows the controllers how things stand before a wave.
+func (p *pass) watch(wave []*entry) {
+	change := &controller.Change{
+		Cluster: p.cluster, Options: p.session.cluster.Options, Namespace: p.sender.client.Namespace,
+		IsBase: p.isBase, Trace: p.sender.trace, Shortcuts: p.shortcuts,
+		IsAssumed: p.session.standIns.isAssumed, Doubt: p.doubtAboutDerived,
+		Observe: func(o *outcome.Object, response *server.Response) { p.observe(o, response, true) },
+	}
+	for _, e := range wave {
+		change.Objects = append(change.Objects, e.Object)
+	}
+	p.watchers = nil
+	for _, c := range p.session.options.Controllers {
+		p.watchers = append(p.watchers, c.Watch(change))
+	}
+}
+
+func (p *pass) notify(event func(controller.Watcher) func()) {
+	for _, watcher := range p.watchers {
+		if call := event(watcher); call != nil {
+			call()
+		}
+	}
+}
+
+func (p *pass) observe(o *outcome.Object, response *server.Response, derived bool) {
+	o.Result.NoteTrace(&response.Trace)
+	if observe := p.session.options.Observe; observe != nil && !p.isBase {
+		observe(Exchange{Cluster: p.cluster, Client: p.sender.client, Object: o, Response: response, Derived: derived})
+	}
+}
+
+func (p *pass) deleteHooksAfter(wave int) {
+	for _, e := range p.entries {
+		if after := e.Manifest.DeletedAfter; after != 0 && after <= wave && e.IsStored() && e.Target.Name != "" && !p.isSentAgain(e, wave) {
+			p.cluster.Drop(e.Target)
+		}
+	}
+}
+
+// isSentAgain reports whether a lasting object has taken a hook's name by the end of a wave.
+func (p *pass) isSentAgain(hook *entry, wave int) bool {
+	return slices.ContainsFunc(p.entries, func(e *entry) bool {
+		return e != hook && e.Target == hook.Target && e.Manifest.Wave <= wave && e.Manifest.Wave > hook.Manifest.Wave
+	})
+}

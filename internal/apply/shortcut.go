@@ -1,0 +1,95 @@
+package apply
+
+import (
+	"bytes"
+	"encoding/json"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/kubeverdict/kubeverdict/internal/finding"
+	"github.com/kubeverdict/kubeverdict/internal/outcome"
+	"github.com/kubeverdict/kubeverdict/internal/server"
+)
+
+// planShortcuts marks the entries whose field owners nothing can observe, so that the server need not track them.
+func (s *Session) planShortcuts(passes []*pass) {
+	if s.options.NoShortcuts || s.options.KeepStored {
+		return
+	}
+	var entries []*entry
+	for _, p := range passes {
+		entries = append(entries, p.entries...)
+	}
+	known := s.objectsAround(entries)
+	if slices.ContainsFunc(known, policyReadsOwners) || s.cluster.Engines().Reads(known...).Owners {
+		return
+	}
+	watched := sets.New[schema.GroupKind]()
+	for _, c := range s.options.Controllers {
+		watched.Insert(c.ReadsOwnersOf(s.cluster.Server, known)...)
+	}
+
+	// The key has the kind's name alone, since one object may be written in two versions or groups.
+	first := make(map[finding.Subject]*entry, len(entries))
+	for _, p := range passes {
+		p.shortcuts = true
+		for _, e := range p.entries {
+			target := p.targetOf(e)
+			key := finding.Subject{Kind: target.Kind.Kind, Namespace: target.Namespace, Name: target.Name}
+			if earlier := first[key]; earlier != nil { // The second apply meets the owners of the first.
+				earlier.untracked = false
+				continue
+			}
+			if resource, served := s.cluster.Resolve(target.Kind); served && !resource.Custom && target.Name != "" {
+				first[key], e.untracked = e, !watched.Has(e.groupKind())
+			}
+		}
+	}
+}
+
+// objectsAround returns those objects of the state, the base and some entries that may configure admission or a controller.
+func (s *Session) objectsAround(entries []*entry) []server.Object {
+	var objects []server.Object
+	add := func(object server.Object, kind schema.GroupKind) {
+		if kind.Group == admissionGroup || !server.IsBuiltinGroup(kind.Group) {
+			objects = append(objects, object)
+		}
+	}
+	for _, item := range s.cluster.Items {
+		add(item.Object, item.Object.GroupVersionKind().GroupKind())
+	}
+	for _, p := range s.base.passes {
+		for _, e := range p.entries {
+			add(e.object(), e.groupKind())
+		}
+	}
+	for _, e := range entries {
+		add(e.object(), e.groupKind())
+	}
+	return objects
+}
+
+// policyReadsOwners looks for the field's name anywhere in a policy or webhook. It may doubt too much, which only costs time.
+func policyReadsOwners(object server.Object) bool {
+	if object.GroupVersionKind().Group != admissionGroup {
+		return false
+	}
+	spec, _ := json.Marshal([]any{object.Object["spec"], object.Object["webhooks"]}) // It came from JSON.
+	return bytes.Contains(spec, []byte("managedFields"))
+}
+
+var released = &unstructured.Unstructured{}
+
+// release lets go of an object's fields once nothing will read them. They are half of what a large run holds.
+func (p *pass) release(e *entry, at phase) {
+	readLater := at < phaseAccountsAndRoles || e.groupKind() == secretKind || len(p.session.base.passes) > 0
+	if !e.untracked || e.Result.Verdict != outcome.Allowed || readLater || p.cluster.HasQuota(e.Target.Namespace) {
+		return
+	}
+	item := *e.Manifest.Item
+	item.Object = released
+	e.Manifest.Item = &item
+}

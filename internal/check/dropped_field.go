@@ -1,0 +1,39 @@
+package check
+
+import (
+	"slices"
+	"sync"
+
+	"github.com/kubeverdict/kubeverdict/internal/apply"
+	"github.com/kubeverdict/kubeverdict/internal/diagnose"
+	"github.com/kubeverdict/kubeverdict/internal/finding"
+	"github.com/kubeverdict/kubeverdict/internal/objpath"
+)
+
+// findDroppedFields makes a finding of each field that the server stores an object without.
+func findDroppedFields(x apply.Exchange) {
+	if x.Derived || len(x.Response.Warnings) == 0 {
+		return
+	}
+	o, manifest := x.Object, x.Object.Manifest.Object
+	schemaFaults := sync.OnceValue(func() []finding.Finding {
+		if types := x.Cluster.Types(o.Target.Kind); types != nil {
+			return diagnose.Mend(manifest, types).SchemaFaults
+		}
+		return nil
+	})
+	for _, warning := range slices.Sorted(slices.Values(x.Response.Warnings)) {
+		field, _ := diagnose.DroppedBy(warning)
+		if field == "" {
+			continue
+		}
+		path, _ := objpath.Resolve(field, manifest.Object)
+		message := o.Result.About() + " is stored without " + field + ", which its schema does not have"
+		for _, fault := range schemaFaults() {
+			if slices.Equal(fault.Path, path) && fault.Hint != "" {
+				message += "; " + fault.Hint
+			}
+		}
+		o.Report(diagnose.DroppedField, path, message)
+	}
+}

@@ -1,0 +1,173 @@
+package cluster
+
+import (
+	"encoding/json"
+	"maps"
+	"reflect"
+	"slices"
+
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/kubeverdict/kubeverdict/internal/controller"
+	"github.com/kubeverdict/kubeverdict/internal/server"
+)
+
+// DefinitionKind is that of a CRD.
+var DefinitionKind = schema.GroupKind{Group: "apiextensions.k8s.io", Kind: "CustomResourceDefinition"}
+
+// DefinedKind returns the kind that a CRD defines.
+func DefinedKind(definition server.Object) schema.GroupKind {
+	group, _, _ := unstructured.NestedString(definition.Object, "spec", "group")
+	kind, _, _ := unstructured.NestedString(definition.Object, "spec", "names", "kind")
+	return schema.GroupKind{Group: group, Kind: kind}
+}
+
+// Library holds users' own CRDs, by the kind that they define.
+type Library map[schema.GroupKind][]server.Object
+
+// Add keeps a CRD, unless the library has one with the same spec.
+func (l Library) Add(definition server.Object) {
+	kind := DefinedKind(definition)
+	if !slices.ContainsFunc(l[kind], func(other server.Object) bool {
+		return reflect.DeepEqual(other.Object["spec"], definition.Object["spec"])
+	}) {
+		l[kind] = append(l[kind], definition)
+	}
+}
+
+// Supplier makes a CRD for a kind whose own we have not seen, with as many of the versions as it can.
+// The origin completes "KIND has the schema of". The CRD is nil if the supplier does not know the kind.
+type Supplier func(kind schema.GroupKind, versions []string) (definition *apiextensionsv1.CustomResourceDefinition, origin string)
+
+// Resolver is the one rule by which a kind gets a CRD that its deployment does not bring. It takes the first of:
+//
+//  1. a CRD from elsewhere in the repository;
+//  2. the one that the cluster has already;
+//  3. one made from the Go types that we link, or by one of the Suppliers, unless a snapshot shows that the cluster has none.
+type Resolver struct {
+	Repository Library
+	Suppliers  []Supplier
+}
+
+// Loan is what a Resolver has installed in one cluster.
+type Loan struct {
+	resolver Resolver
+	cluster  *server.Server
+	lent     map[schema.GroupKind]lent
+	// asked holds the kinds that have been looked up.
+	asked sets.Set[schema.GroupVersionKind]
+}
+
+type lent struct {
+	target server.Target
+	// origin is empty for a user's own CRD.
+	origin string
+	// supplied is set if one of the Suppliers made it.
+	supplied bool
+	// replaced is set if the cluster had a CRD of that name before.
+	replaced bool
+}
+
+// Loan starts an empty one.
+func (r Resolver) Loan(to *server.Server) *Loan {
+	return &Loan{resolver: r, cluster: to, lent: map[schema.GroupKind]lent{}, asked: sets.New[schema.GroupVersionKind]()}
+}
+
+// Define serves the kinds whose Go types we link, for a command that reads no repository.
+func Define(target *server.Server, kinds ...schema.GroupVersionKind) {
+	Resolver{}.Loan(target).Supply(kinds, nil)
+}
+
+// Clone returns a loan to go on with under a checkpoint of the cluster.
+func (l *Loan) Clone() *Loan {
+	return &Loan{resolver: l.resolver, cluster: l.cluster, lent: maps.Clone(l.lent), asked: l.asked.Clone()}
+}
+
+// Supply installs a CRD for each of the kinds for which there is one. Those of nearest go before the repository's.
+func (l *Loan) Supply(kinds []schema.GroupVersionKind, nearest Library) {
+	var order []schema.GroupKind
+	versions := map[schema.GroupKind][]string{}
+	for _, used := range kinds {
+		if l.asked.Has(used) || server.IsBuiltinGroup(used.Group) {
+			continue
+		}
+		l.asked.Insert(used)
+		kind := used.GroupKind()
+		if versions[kind] == nil {
+			order = append(order, kind)
+		}
+		versions[kind] = append(versions[kind], used.Version)
+	}
+	for _, kind := range order {
+		if _, done := l.lent[kind]; done && l.serves(kind, versions[kind]) {
+			continue
+		}
+		if own := slices.Concat(nearest[kind], l.resolver.Repository[kind]); len(own) > 0 {
+			l.lendOwn(kind, versions[kind], own)
+		} else if !l.cluster.Defines(kind) && !l.cluster.IsComplete(DefinitionKind) {
+			l.lendMade(kind, versions[kind])
+		}
+	}
+}
+
+// lendOwn takes the first of the CRDs that is valid and serves every version in use.
+func (l *Loan) lendOwn(kind schema.GroupKind, versions []string, definitions []server.Object) {
+	replaced := l.cluster.Has(server.TargetOf(definitions[0]))
+	for _, definition := range definitions {
+		Install(l.cluster, definition)
+		l.lent[kind] = lent{target: server.TargetOf(definition), replaced: replaced}
+		if l.serves(kind, versions) {
+			return
+		}
+	}
+}
+
+// Install applies a user's CRD as an administrator. One that the server refuses changes nothing.
+func Install(target *server.Server, definition server.Object) {
+	body, _ := json.Marshal(definition.Object) // It came from JSON.
+	target.Do(server.Request{Verb: server.Apply, Target: server.TargetOf(definition), Body: body, Force: true})
+}
+
+func (l *Loan) lendMade(kind schema.GroupKind, versions []string) {
+	for i, supply := range slices.Concat([]Supplier{controller.Definition}, l.resolver.Suppliers) {
+		definition, origin := supply(kind, versions)
+		if definition == nil {
+			continue
+		}
+		fields, err := runtime.DefaultUnstructuredConverter.ToUnstructured(definition)
+		object := &unstructured.Unstructured{Object: fields}
+		if err == nil && l.cluster.Load(object) == nil {
+			l.lent[kind] = lent{target: server.TargetOf(object), origin: origin, supplied: i > 0}
+			return
+		}
+	}
+}
+
+func (l *Loan) serves(kind schema.GroupKind, versions []string) bool {
+	return !slices.ContainsFunc(versions, func(version string) bool {
+		_, served := l.cluster.Resolve(kind.WithVersion(version))
+		return !served
+	})
+}
+
+// Origin says whose schema a kind has, if its CRD was made up; else it is empty.
+func (l *Loan) Origin(kind schema.GroupKind) string {
+	return l.lent[kind].origin
+}
+
+// IsSupplied reports whether one of the resolver's Suppliers made a kind's CRD.
+func (l *Loan) IsSupplied(kind schema.GroupKind) bool {
+	return l.lent[kind].supplied
+}
+
+// Return takes out a kind's lent CRD, to make room for the deployment that brings its own.
+func (l *Loan) Return(kind schema.GroupKind) {
+	if loaned, ok := l.lent[kind]; ok && !loaned.replaced {
+		l.cluster.Drop(loaned.target)
+	}
+	delete(l.lent, kind)
+}

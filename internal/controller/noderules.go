@@ -1,0 +1,120 @@
+package controller
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"sigs.k8s.io/json"
+	nfd "sigs.k8s.io/node-feature-discovery/api/nfd/v1alpha1"
+
+	"github.com/kubeverdict/kubeverdict/internal/controller/nodefeatures"
+	"github.com/kubeverdict/kubeverdict/internal/diagnose"
+	"github.com/kubeverdict/kubeverdict/internal/finding"
+	"github.com/kubeverdict/kubeverdict/internal/input"
+	"github.com/kubeverdict/kubeverdict/internal/objpath"
+	"github.com/kubeverdict/kubeverdict/internal/outcome"
+)
+
+// This file finds what is wrong with a NodeFeatureRule on any Node.
+
+// ruleEntry is a NodeFeatureRule of the input, as NFD would read it.
+type ruleEntry struct {
+	*outcome.Object
+	object *nfd.NodeFeatureRule
+	// unknown holds the fields that it would have lost by then.
+	unknown []objpath.Path
+}
+
+// readRule returns nil for an object with a value of the wrong type, which its verdict reports.
+func readRule(e *outcome.Object) *ruleEntry {
+	r := &ruleEntry{Object: e, object: &nfd.NodeFeatureRule{}}
+	data, _ := e.Manifest.Object.MarshalJSON() // it came from JSON
+	faults, err := json.UnmarshalStrict(data, r.object, json.DisallowUnknownFields)
+	if err != nil {
+		return nil
+	}
+	r.object.Namespace = e.Target.Namespace
+	for _, fault := range faults {
+		if field, ok := fault.(json.FieldError); ok { //nolint:errorlint // the library returns these unwrapped
+			path, _ := objpath.Resolve(field.FieldPath(), e.Manifest.Object.Object)
+			r.unknown = append(r.unknown, path)
+		}
+	}
+	return r
+}
+
+// needsLenientClient reports whether unknown fields are all that the object is denied for.
+func (r *ruleEntry) needsLenientClient() bool {
+	return r.Result.Verdict == outcome.Denied && !slices.ContainsFunc(r.Result.Causes, func(cause finding.Finding) bool {
+		return cause.Flaw != finding.UnknownField
+	})
+}
+
+func (j *nodeJudge) lintRule(r *ruleEntry) {
+	if r.Target.Kind == OperatorRuleKind && r.Result.Verdict == outcome.Allowed {
+		for _, path := range r.unknown {
+			if !r.HasFinding(diagnose.DroppedField, path) {
+				r.Report(diagnose.DroppedField, path, "the NFD operator drops "+path.String()+", which a NodeFeatureRule does not have")
+			}
+		}
+	}
+	for _, rule := range nodefeatures.RulesOf(r.object) {
+		if rule.MatchesEverything() {
+			r.noteMatchesEverything(rule, j.settings.NodeFeatures)
+		}
+		if r.Result.Verdict == outcome.Allowed {
+			for _, problem := range j.settings.NodeFeatures.Lint(rule) {
+				noteProblem(r.Object, problem, problem.Path, "")
+			}
+		}
+	}
+}
+
+func noteProblem(e *outcome.Object, problem *nodefeatures.Problem, at objpath.Path, where string) {
+	rule, severity := RuleError, finding.Error
+	if problem.Harm == nodefeatures.Dropped {
+		rule, severity = OutputDropped, finding.Warning
+	}
+	restsOnGap := slices.ContainsFunc(e.Manifest.Gaps, func(gap input.Gap) bool {
+		return gap.Path.HasPrefix(at) || diagnose.QuotesPlaceholder(problem.Message)
+	})
+	if !restsOnGap && !e.HasFinding(rule, at) {
+		e.ReportAs(severity, rule, at, problem.Message+where)
+	}
+}
+
+func (r *ruleEntry) noteMatchesEverything(rule *nodefeatures.Rule, settings nodefeatures.Settings) {
+	var keys []string
+	severity := finding.Warning
+	for _, written := range slices.Sorted(maps.Keys(rule.Labels)) {
+		if keys = append(keys, settings.Key(written)); nodefeatures.ClaimsTEE(written) && rule.Labels[written] != "false" {
+			severity = finding.Error
+		}
+	}
+	harm := "would label every node " + strings.Join(keys, ", ")
+	if len(keys) == 0 {
+		harm = "would apply to every node"
+	}
+
+	lost := slices.IndexFunc(r.unknown, func(path objpath.Path) bool { return path.HasPrefix(rule.Path) && r.looksLikePredicate(path) })
+	switch {
+	case lost >= 0:
+		path := r.unknown[lost]
+		field := path[len(path)-1].Key
+		loser := "once " + field + " is dropped"
+		if r.Result.Verdict == outcome.Denied {
+			loser = "if a lenient client drops " + field
+		}
+		r.ReportAs(finding.Error, MatchesEverything, path, fmt.Sprintf("%s, rule %q has no predicates and %s; use matchFeatures, whose terms must all match", loser, rule.Name, harm))
+	case len(keys)+len(rule.Taints)+len(rule.Annotations)+len(rule.ExtendedResources) > 0: // one that only sets vars is a list of constants
+		r.ReportAs(severity, MatchesEverything, rule.Path, fmt.Sprintf("rule %q has no predicates and %s; give it matchFeatures", rule.Name, harm))
+	}
+}
+
+func (r *ruleEntry) looksLikePredicate(path objpath.Path) bool {
+	value, _ := path.Get(r.Manifest.Object.Object)
+	key := strings.ToLower(path[len(path)-1].Key)
+	return strings.Contains(key, "match") || strings.Contains(key, "feature") || strings.Contains(fmt.Sprint(value), "feature:")
+}

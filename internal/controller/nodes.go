@@ -1,0 +1,193 @@
+package controller
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	nfd "sigs.k8s.io/node-feature-discovery/api/nfd/v1alpha1"
+
+	"github.com/kubeverdict/kubeverdict/internal/controller/nodefeatures"
+	"github.com/kubeverdict/kubeverdict/internal/objpath"
+	"github.com/kubeverdict/kubeverdict/internal/outcome"
+	"github.com/kubeverdict/kubeverdict/internal/server"
+)
+
+// nodeJudge reports what Node Feature Discovery would make of a unit.
+type nodeJudge struct {
+	change   *Change
+	settings Settings
+	// entries holds the unit's Nodes, NodeFeatures and NodeFeatureRules, and byTarget the stored ones.
+	entries  []*outcome.Object
+	byTarget map[server.Target]*outcome.Object
+	// before holds the labels that Nodes would have had without the unit.
+	before map[string]map[string]string
+}
+
+func (j *nodeJudge) run() {
+	var lenient []*ruleEntry
+	for _, e := range j.entries {
+		if e.IsStored() {
+			j.byTarget[e.Target] = e
+		}
+		if e.Target.Kind.Kind != RuleKind.Kind {
+			continue
+		}
+		if r := readRule(e); r != nil {
+			if j.lintRule(r); r.needsLenientClient() {
+				lenient = append(lenient, r)
+			}
+		}
+	}
+
+	in, _ := ReadNodes(j.change.Cluster)
+	if !in.InUse() && len(lenient) == 0 && !j.change.IsState {
+		return
+	}
+	hasNodes := len(in.Nodes) > 0
+	if !hasNodes { // what matches a Node with no features matches them all
+		in.Nodes = []*corev1.Node{{}}
+	}
+	predictions, ok := j.predict(in)
+	if !ok {
+		return
+	}
+	j.noteConflicts(predictions)
+	if !hasNodes {
+		return
+	}
+	j.noteProblems(predictions)
+	for i, node := range in.Nodes {
+		j.noteEffect(node, j.keepUnexplained(in, node, predictions[i].Node), "")
+	}
+
+	if len(lenient) == 0 {
+		return
+	}
+	for _, r := range lenient {
+		in.Rules = append(in.Rules, r.object)
+	}
+	if ifLenient, ok := j.predict(in); ok {
+		for i := range in.Nodes {
+			j.noteEffect(predictions[i].Node, ifLenient[i].Node, "a lenient client drops the unknown fields")
+		}
+	}
+}
+
+func (j *nodeJudge) predict(in *NodeInput) ([]*nodefeatures.Outcome, bool) {
+	predictions, err := in.Predict(j.settings.NodeFeatures, "")
+	if stuck, ok := errors.AsType[*nodefeatures.Stuck](err); ok {
+		e, path := j.entryOf(stuck.Rule), stuck.Rule.Path
+		if e == nil {
+			e, path = j.entries[0], nil
+		}
+		e.Report(RuleError, path, err.Error())
+	}
+	return predictions, err == nil
+}
+
+// entryOf returns nil for a rule that the unit does not hold.
+func (j *nodeJudge) entryOf(rule *nodefeatures.Rule) *outcome.Object {
+	return j.byTarget[server.Target{Kind: rule.Object.GroupVersionKind(), Namespace: rule.Object.Namespace, Name: rule.Object.Name}]
+}
+
+// sourceOf returns the unit's entry that a problem or label comes from, if any.
+func (j *nodeJudge) sourceOf(rule *nodefeatures.Rule, feature *nfd.NodeFeature) *outcome.Object {
+	switch {
+	case rule != nil:
+		return j.entryOf(rule)
+	case feature != nil:
+		return j.byTarget[server.Target{Kind: FeatureKind, Namespace: feature.Namespace, Name: feature.Name}]
+	}
+	return nil
+}
+
+// noteProblems makes one finding of a problem, however many Nodes it shows on.
+func (j *nodeJudge) noteProblems(predictions []*nodefeatures.Outcome) {
+	type place struct {
+		entry *outcome.Object
+		path  string
+	}
+	var firsts []*nodefeatures.Problem
+	nodes := map[place][]string{}
+	placeFor := func(problem *nodefeatures.Problem) place {
+		return place{j.sourceOf(problem.Rule, problem.Feature), problem.Path.String()}
+	}
+	for _, predicted := range predictions {
+		for _, problem := range predicted.Problems {
+			if at := placeFor(problem); at.entry != nil {
+				if nodes[at] == nil {
+					firsts = append(firsts, problem)
+				}
+				nodes[at] = append(nodes[at], predicted.Node.Name)
+			}
+		}
+	}
+	for _, problem := range firsts {
+		at := placeFor(problem)
+		noteProblem(at.entry, problem, problem.Path, "; on "+nameNodes(slices.Compact(nodes[at])))
+	}
+}
+
+func nameNodes(names []string) string {
+	switch {
+	case names[0] == "":
+		return "every node"
+	case len(names) == 1:
+		return "node " + names[0]
+	}
+	return fmt.Sprintf("node %s and %d more", names[0], len(names)-1)
+}
+
+// keepUnexplained puts back the labels that a Node loses only because its NodeFeature is not in the input.
+func (j *nodeJudge) keepUnexplained(in *NodeInput, stored, after *corev1.Node) *corev1.Node {
+	if in.Describes(stored.Name) {
+		return after
+	}
+	kept := after.DeepCopy()
+	maps.Copy(kept.Labels, stored.Labels)
+	for key := range j.before[stored.Name] {
+		delete(kept.Labels, key)
+	}
+	maps.Copy(kept.Labels, after.Labels)
+	return kept
+}
+
+func (j *nodeJudge) noteEffect(before, after *corev1.Node, condition string) {
+	effect := outcome.Effect{Kind: "Node", Name: before.Name, Controller: nodefeatures.Name, If: condition}
+	effect.Set, effect.Removed = Changes(before.Labels, after.Labels)
+	effect.Taints, effect.RemovedTaints = taintsOnlyIn(after, before), taintsOnlyIn(before, after)
+	if len(effect.Set)+len(effect.Removed)+len(effect.Taints)+len(effect.RemovedTaints) > 0 {
+		j.entries[0].AddEffect(effect)
+	}
+}
+
+func taintsOnlyIn(node, other *corev1.Node) (only []string) {
+	for _, taint := range node.Spec.Taints {
+		if !slices.ContainsFunc(other.Spec.Taints, func(t corev1.Taint) bool { return t.ToString() == taint.ToString() }) {
+			only = append(only, taint.ToString())
+		}
+	}
+	return only
+}
+
+// blame returns the place in the unit that gives a Node a label; a nil entry if there is none.
+func (j *nodeJudge) blame(predicted *nodefeatures.Outcome, key string) (*outcome.Object, objpath.Path) {
+	label := predicted.Labels[key]
+	if e := j.sourceOf(label.Rule, label.Feature); e != nil {
+		return e, label.LabelPath()
+	}
+	if e := j.byTarget[server.Target{Kind: NodeKind, Name: predicted.Node.Name}]; e != nil {
+		return e, objpath.Of("metadata", "labels", key)
+	}
+	if _, had := j.before[predicted.Node.Name][key]; !had { // a feature, or a rule that it refers back to
+		for _, e := range j.entries {
+			if e.Result.Verdict == outcome.Allowed && e.Manifest.Object.GetLabels()[nfd.NodeFeatureObjNodeNameLabel] == predicted.Node.Name {
+				return e, nil
+			}
+		}
+	}
+	return nil, nil
+}

@@ -1,0 +1,66 @@
+package report
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/kubeverdict/kubeverdict/internal/check"
+	"github.com/kubeverdict/kubeverdict/internal/finding"
+)
+
+// label is the word before a finding: its verdict, or else its severity.
+func label(f finding.Finding) string {
+	if f.IsVerdict() {
+		return f.Rule
+	}
+	return string(f.Severity)
+}
+
+// listed is an entry with the words that say what it is about.
+type listed struct {
+	check.Entry
+	about string
+}
+
+// distinct gives one entry for a fault that several builds share, such as a base's.
+func distinct(entries []check.Entry) []listed {
+	type sameFault struct {
+		finding.Place
+		rule, kind, text string
+	}
+	var (
+		firsts []check.Entry
+		builds [][]string
+	)
+	index := map[sameFault]int{}
+	for _, entry := range entries {
+		key := sameFault{entry.Place, entry.Rule, entry.Subject.Kind, entry.Text()}
+		if i, seen := index[key]; seen && (entry.Result < 0 || entry.Source != "" && !slices.Contains(builds[i], entry.Source)) {
+			builds[i] = append(builds[i], entry.Source)
+			continue
+		}
+		index[key] = len(firsts)
+		firsts, builds = append(firsts, entry), append(builds, []string{entry.Source})
+	}
+
+	list := make([]listed, len(firsts))
+	for i, entry := range firsts {
+		about := entry.Rule
+		if entry.IsVerdict() || entry.Rule == check.ServerWarning.Name {
+			about = cmp.Or(entry.Subject.String(), entry.Source, "the document")
+		}
+		if entry.Source != "" && about != entry.Source {
+			about += ", in " + entry.Source
+		}
+		if more := len(builds[i]) - 1; more > 0 && entry.Source != "" {
+			about += " and " + count(more, "other build")
+		}
+		list[i] = listed{entry, about}
+	}
+	return list
+}
+
+// worthListing leaves out the routine unknowns, which the summary names.
+func worthListing(report *check.Report) []listed {
+	return distinct(slices.DeleteFunc(slices.Clone(report.Entries), func(entry check.Entry) bool { return entry.Doubt.Routine }))
+}
