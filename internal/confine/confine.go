@@ -42,6 +42,12 @@ func New(strict bool, named ...string) *Files {
 	return (&Files{Strict: strict}).name(named)
 }
 
+// Only returns Files that hold one folder of our own making, such as one in the cache, and lead nowhere else.
+func Only(folder string) *Files {
+	strict := &Files{Strict: true}
+	return strict.with(strict.Real(folder))
+}
+
 // Fake is New on a file system in memory, whose top is both "/" and the working directory.
 func Fake(disk fs.FS, strict bool, named ...string) *Files {
 	return (&Files{Strict: strict, fake: disk}).name(named)
@@ -54,7 +60,7 @@ func (f *Files) name(paths []string) *Files {
 			continue
 		}
 		real := f.Real(path)
-		if home := f.typedIn(path); f.Strict && home != "" && (!holds(home, real) || inGitFolder(home, real)) {
+		if home := f.typedIn(path); f.Strict && home != "" && (!Holds(home, real) || inGitFolder(home, real)) {
 			f.Checkouts = append(f.Checkouts, home)
 			continue
 		}
@@ -130,7 +136,7 @@ func (f *Files) isCheckout(folder string) bool {
 func (f *Files) For(path string) *Files {
 	real := f.Real(path)
 	narrow := *f
-	narrow.Checkouts = slices.DeleteFunc(slices.Clone(f.Checkouts), func(checkout string) bool { return !holds(checkout, real) })
+	narrow.Checkouts = slices.DeleteFunc(slices.Clone(f.Checkouts), func(checkout string) bool { return !Holds(checkout, real) })
 	if len(narrow.Checkouts) == 0 {
 		return f
 	}
@@ -185,11 +191,6 @@ func (f *Files) ReachBase(folder string) (*Files, error) {
 	return nil, err
 }
 
-// With returns Files that also hold a folder of our own making, such as one in the cache.
-func (f *Files) With(folder string) *Files {
-	return f.with(f.Real(folder))
-}
-
 func (f *Files) with(real string) *Files {
 	wider := *f
 	at, _ := slices.BinarySearch(f.Named, real)
@@ -236,8 +237,8 @@ func split(root, real string) place {
 	return place{root, filepath.Join(".", real[len(root):])}
 }
 
-// holds reports whether a real path is a folder, or lies below it.
-func holds(folder, real string) bool {
+// Holds reports whether a real path is a folder, or lies below it.
+func Holds(folder, real string) bool {
 	const separator = string(filepath.Separator)
 	return strings.HasPrefix(real+separator, strings.TrimSuffix(folder, separator)+separator)
 }

@@ -46,6 +46,12 @@ func (f *Files) IsFolder(path string) bool {
 	return err == nil && info.IsDir()
 }
 
+// LeadsToFolder is IsFolder for any path, so that a refused link can be reported for what it is.
+func (f *Files) LeadsToFolder(path string) bool {
+	info, err := f.disk().stat(path)
+	return err == nil && info.IsDir()
+}
+
 // IsLink reports whether the last part of a path is a symbolic link.
 func (f *Files) IsLink(path string) bool {
 	_, err := f.disk().readLink(path)
@@ -60,6 +66,11 @@ func (f *Files) ReadFile(path string) ([]byte, error) {
 	}
 	defer file.Close()
 	return readAll(file, path, info.Size())
+}
+
+// ReadGitFile reads one of git's own files, wherever it is. No commit can hold or name one, and its text is never printed.
+func (f *Files) ReadGitFile(path string) ([]byte, error) {
+	return (&Files{fake: f.fake}).with(f.Real(path)).ReadFile(path)
 }
 
 // ReadAll reads a stream, such as standard input, within the limit on a file.

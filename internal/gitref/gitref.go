@@ -10,7 +10,7 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/kubeverdict/kubeverdict/internal/input"
+	"github.com/kubeverdict/kubeverdict/internal/confine"
 )
 
 // Export writes the tree of a revision into an empty folder, and returns where
@@ -20,7 +20,7 @@ func Export(revision string, paths []string, into string) ([]string, error) {
 	if revision == "" || strings.HasPrefix(revision, "-") {
 		return nil, fmt.Errorf("%q is not a revision", revision)
 	}
-	top := input.GitRoot(input.RealPath(paths[0]))
+	top := new(confine.Files).Checkout(paths[0])
 	if top == "" {
 		return nil, fmt.Errorf("%s is not in a git checkout", paths[0])
 	}
@@ -35,8 +35,8 @@ func Export(revision string, paths []string, into string) ([]string, error) {
 	}
 	var exported []string
 	for _, path := range paths {
-		within, err := filepath.Rel(top, input.RealPath(path))
-		if path == input.Stdin || err != nil || !filepath.IsLocal(within) {
+		within, err := filepath.Rel(top, new(confine.Files).Real(path))
+		if path == "-" || err != nil || !filepath.IsLocal(within) {
 			return nil, fmt.Errorf("%s is not a file or folder of the checkout", path)
 		}
 		if _, err := os.Stat(filepath.Join(tree, within)); err == nil {
