@@ -39,18 +39,23 @@ type Document struct {
 	// template is where the text was rendered from, if it was.
 	template *Template
 
+	// malformed is set for text that is not a whole object, and may be a piece of the one before.
+	malformed bool
+	// followsBadSeparator is set after a line such as -----BEGIN, which has cut a value in two.
+	followsBadSeparator bool
+
 	// What only positions need is worked out on first use.
-	parseTree, scanText sync.Once
-	tree                *yamlnode.Node
-	lines               [][]byte
-	holdsSecret         bool
+	parseTree, scanText, scanSigns sync.Once
+	tree                           *yamlnode.Node
+	lines                          [][]byte
+	hasKind, holdsSecret           bool
 }
 
 // Split cuts a file into documents. Like kubectl, it honours a byte order mark,
 // and takes text that starts with a brace for a JSON stream. Unlike kubectl, it
 // goes on after a bad document.
 func Split(file string, data []byte) []*Document {
-	text := decodeText(data)
+	text := Text(data)
 	s := splitter{file: file, text: text, line: 1}
 	if utilyaml.IsJSONBuffer(text) {
 		s.splitJSON()
@@ -59,7 +64,8 @@ func Split(file string, data []byte) []*Document {
 	return s.documents
 }
 
-func decodeText(data []byte) []byte {
+// Text decodes a file as kubectl does: it is UTF-8, unless a byte order mark says otherwise.
+func Text(data []byte) []byte {
 	text, _, _ := transform.Bytes(unicode.BOMOverride(unicode.UTF8.NewDecoder()), data) // bad bytes become U+FFFD, never an error
 	return text
 }
@@ -70,6 +76,8 @@ type splitter struct {
 	documents []*Document
 	// offset is the next byte to read; it is on this line, which began at lineStart.
 	offset, line, lineStart int
+	// afterBadSeparator holds until the next separator.
+	afterBadSeparator bool
 }
 
 // take adds the text up to end as a document, unless it is blank.
@@ -77,6 +85,7 @@ func (s *splitter) take(end int) *Document {
 	var document *Document
 	if text := s.text[s.offset:end]; len(bytes.Trim(text, " \r\n")) > 0 {
 		document = &Document{File: s.file, Line: s.line, Column: s.offset - s.lineStart + 1, Text: text, offset: s.offset}
+		document.followsBadSeparator = s.afterBadSeparator
 		s.documents = append(s.documents, document)
 	}
 	s.skip(end)
@@ -134,9 +143,10 @@ func (s *splitter) skipBadJSON(rest []byte, err error) {
 		err = errors.New("unexpected end of input")
 	}
 	document := s.take(s.offset + end)
+	document.malformed = true
 	before := document.Text[:max(min(at, end)-1, 0)]
 	column := len([]rune(string(before[bytes.LastIndexByte(before, '\n')+1:]))) + 1
-	document.broken = finding.Refusal(document.position(bytes.Count(before, []byte("\n"))+1, column), "json: "+err.Error())
+	document.broken = finding.Refusal(document.position(bytes.Count(before, []byte("\n"))+1, column), document.withoutQuotes("json: "+err.Error()))
 }
 
 func (s *splitter) splitYAML() {
@@ -145,7 +155,9 @@ func (s *splitter) splitYAML() {
 		// kubectl hands the parser a separator that has nothing before it, and to YAML `---#` is none.
 		if after, isSeparator := bytes.CutPrefix(line, []byte("---")); isSeparator && (end > s.offset || !bytes.HasPrefix(after, []byte("#"))) {
 			s.take(end)
-			if after = bytes.TrimSpace(after); len(after) > 0 && after[0] != '#' {
+			after = bytes.TrimSpace(after)
+			s.afterBadSeparator = len(after) > 0 && after[0] != '#'
+			if s.afterBadSeparator {
 				separator := s.take(end + len(line))
 				separator.broken = finding.Refusal(separator.position(1, 1), "invalid Yaml document separator: only a comment may follow ---")
 			}
@@ -198,7 +210,8 @@ func (d *Document) valueThroughJSON() (any, *finding.Finding) {
 	duplicates, err := strictjson.UnmarshalStrict(data, &value, strictjson.DisallowDuplicateFields)
 	d.odd = d.odd || len(duplicates) > 0 || bytes.Contains(data, []byte(`"true":`)) || bytes.Contains(data, []byte(`"false":`))
 	if err != nil {
-		return nil, finding.Refusal(d.Start(), err.Error())
+		d.malformed = true
+		return nil, finding.Refusal(d.Start(), d.withoutQuotes(err.Error()))
 	}
 	if depth(value) > maxDepth {
 		return nil, finding.Refusal(d.Start(), fmt.Sprintf("the document is nested more than %d levels deep, which is the limit", maxDepth))
@@ -210,6 +223,7 @@ var errorLine = regexp.MustCompile(`\bline (\d+):`)
 
 // yamlError places a parser's error, whose line counts from the start of the document.
 func (d *Document) yamlError(err error) *finding.Finding {
+	d.malformed = true
 	message := "error converting YAML to JSON: " + err.Error()
 	position := d.Start()
 	if match := errorLine.FindStringSubmatch(message); match != nil {
@@ -223,7 +237,7 @@ func (d *Document) yamlError(err error) *finding.Finding {
 		line := d.position(bytes.Count(before, []byte("\n"))+1, 0).Line
 		message += fmt.Sprintf("; line %d has a no-break space, which YAML does not take for a space", line)
 	}
-	return finding.Refusal(position, message)
+	return finding.Refusal(position, d.withoutQuotes(message))
 }
 
 // complexKey finds a key that is no scalar. It is what an unquoted {{ template }} parses as.

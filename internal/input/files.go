@@ -1,12 +1,9 @@
 package input
 
 import (
-	"errors"
-	"fmt"
 	"io"
-	"io/fs"
-	"os"
 
+	"github.com/kubeverdict/kubeverdict/internal/confine"
 	"github.com/kubeverdict/kubeverdict/internal/finding"
 	"github.com/kubeverdict/kubeverdict/internal/parallel"
 )
@@ -17,6 +14,9 @@ const Stdin = "-"
 // File is a file to read.
 type File struct {
 	Path string
+	// From is what the file, and whatever it leads to, may be read from.
+	// If it is nil, Path is taken as that of a command line without --confine.
+	From *confine.Files
 	// Named is set for a file that the user gave, and not one found in a folder.
 	Named bool
 	// Relative is Path from the folder that the user gave; for a named file, its base name.
@@ -27,46 +27,32 @@ type File struct {
 	Err error
 }
 
-// Read returns a file's bytes, up to maxFileBytes.
+// Read returns a file's bytes.
 func (f File) Read(stdin io.Reader) ([]byte, error) {
-	if f.Err != nil {
-		return nil, f.Err
-	}
-	if f.Path == Stdin {
-		return readAll(stdin, f.Path)
-	}
-	info, err := os.Stat(f.Path)
 	switch {
-	case err != nil:
-		return nil, err
-	case info.Size() > maxFileBytes:
-		return nil, tooLarge(f.Path)
-	case info.Mode().IsRegular():
-		return os.ReadFile(f.Path)
-	case !f.Named: // a pipe would block for ever
-		return nil, &fs.PathError{Op: "read", Path: f.Path, Err: errors.New("not a regular file")}
+	case f.Err != nil:
+		return nil, f.Err
+	case f.Path == Stdin:
+		return confine.ReadAll(stdin, f.Path)
+	case f.From == nil:
+		return confine.New(false, f.Path).ReadFile(f.Path)
 	}
-	stream, err := os.Open(f.Path)
-	if err != nil {
-		return nil, err
-	}
-	defer stream.Close()
-	return readAll(stream, f.Path)
+	return f.From.ReadFile(f.Path)
 }
 
-func readAll(stream io.Reader, path string) ([]byte, error) {
-	data, err := io.ReadAll(io.LimitReader(stream, maxFileBytes+1))
-	if len(data) > maxFileBytes {
-		return nil, tooLarge(path)
+// Outside is the doubt about a file that lies where a link or a path may not lead.
+var Outside = finding.Doubt{Label: "lie outside the checkout", Remedy: "name the target on the command line"}
+
+// unread returns the finding for a file that could not be read. If the user named it, the run cannot pass.
+func (f File) unread(err error) *finding.Finding {
+	doubt := finding.Unreadable
+	switch {
+	case f.Named:
+		doubt = finding.NotChecked
+	case confine.IsRefusal(err):
+		doubt = Outside
 	}
-	return data, err
-}
-
-// errTooLarge is the error for a file past maxFileBytes.
-var errTooLarge = fmt.Errorf("the file is larger than %d MiB, which is the limit", maxFileBytes>>20)
-
-func tooLarge(path string) error {
-	return &fs.PathError{Op: "read", Path: path, Err: errTooLarge}
+	return doubt.At(finding.Place{File: f.Path}, confine.Cause(err).Error())
 }
 
 // ReadManifests parses files on all cores. A file that cannot be read has one item, which says why.
@@ -75,18 +61,11 @@ func ReadManifests(files []File, stdin io.Reader) []Manifest {
 	parallel.Each(len(files), func(i int) {
 		file := files[i]
 		data, err := file.Read(stdin)
-		if err == nil {
-			manifests[i] = Parse(file, data)
+		if err != nil {
+			manifests[i] = Manifest{File: file, Items: []*Item{Unreadable(file.unread(err))}}
 			return
 		}
-		if onPath, ok := errors.AsType[*fs.PathError](err); ok {
-			err = onPath.Err
-		}
-		fault := finding.Unreadable.At(finding.Place{File: file.Path}, err.Error())
-		if file.Named && errors.Is(err, errTooLarge) {
-			fault = finding.Refusal(fault.Place, fault.Message)
-		}
-		manifests[i] = Manifest{File: file, Items: []*Item{Unreadable(fault)}}
+		manifests[i] = Parse(file, data)
 	})
 	return manifests
 }

@@ -13,7 +13,6 @@ import (
 // The limits on input. The API server takes no body over 3 MiB, and the deepest
 // real CRDs nest about 60 levels.
 const (
-	maxFileBytes     = 256 << 20
 	maxDocumentBytes = 16 << 20
 	maxDepth         = 256
 	// maxSeparators bounds the values of a document, each of which takes some 300 bytes to parse.

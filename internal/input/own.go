@@ -1,7 +1,6 @@
 package input
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"strings"
@@ -33,14 +32,19 @@ func (o *Own) ErrorAt(path objpath.Path, format string, args ...any) error {
 	return finding.Refusal(position, fmt.Sprintf(format, args...))
 }
 
-// ReadOwn decodes a file that holds one document of the given kind.
+// ReadOwn is File.ReadOwn for a path that the command line names.
 func ReadOwn(path, kind string, into any) (*Own, error) {
-	data, err := File{Path: path, Named: true}.Read(strings.NewReader(""))
+	return File{Path: path}.ReadOwn(kind, into)
+}
+
+// ReadOwn decodes a file that holds one document of the given kind.
+func (f File) ReadOwn(kind string, into any) (*Own, error) {
+	data, err := f.Read(strings.NewReader(""))
 	if err != nil {
 		return nil, err
 	}
 	var own *Own
-	for _, document := range Split(path, data) {
+	for _, document := range Split(f.Path, data) {
 		value, fault := document.Value()
 		switch {
 		case fault != nil:
@@ -52,7 +56,7 @@ func ReadOwn(path, kind string, into any) (*Own, error) {
 		}
 	}
 	if own == nil {
-		return nil, fmt.Errorf("%s is empty; it must start with `apiVersion: %s` and `kind: %s`", path, OwnVersion, kind)
+		return nil, fmt.Errorf("%s is empty; it must start with `apiVersion: %s` and `kind: %s`", f.Path, OwnVersion, kind)
 	}
 	return own, own.Decode(kind, into)
 }
@@ -61,7 +65,7 @@ func ReadOwn(path, kind string, into any) (*Own, error) {
 func (o *Own) Decode(kind string, into any) error {
 	for _, header := range [][2]string{{"apiVersion", OwnVersion}, {"kind", kind}} {
 		if value, _ := objpath.Of(header[0]).Get(o.Decoded); value != header[1] {
-			return o.ErrorAt(objpath.Of(header[0]), "this release reads `%s: %s` here, not %v", header[0], header[1], cmp.Or(value, any("nothing")))
+			return o.ErrorAt(objpath.Of(header[0]), "this release reads `%s: %s` here, not %s", header[0], header[1], describeValue(value))
 		}
 	}
 	for _, oddity := range o.Oddities() {
@@ -75,7 +79,7 @@ func (o *Own) Decode(kind string, into any) error {
 	}
 	unknown, err := strictjson.UnmarshalStrict(data, into, strictjson.DisallowUnknownFields)
 	if err != nil {
-		return o.ErrorAt(nil, "%v", err)
+		return o.explain(err, into)
 	}
 	for i, err := range unknown {
 		if field, ok := errors.AsType[strictjson.FieldError](err); ok {

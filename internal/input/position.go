@@ -60,6 +60,7 @@ func (d *Document) Embedded(path objpath.Path) []*Document {
 	documents := Split(d.File, bytes.Join(lines, nil))
 	for _, document := range documents {
 		document.Line += d.Line + node.Line - 1
+		document.malformed = d.HoldsSecret() // so that a patch with no kind shows nothing
 	}
 	return documents
 }
@@ -81,10 +82,7 @@ func (d *Document) follow(path objpath.Path) (at, value *yamlnode.Node, steps in
 }
 
 func (d *Document) scan() {
-	d.scanText.Do(func() {
-		d.lines = slices.Collect(bytes.Lines(d.Text))
-		d.holdsSecret = bytes.Contains(d.Text, []byte("ecret")) && secretKind.Match(d.Text)
-	})
+	d.scanText.Do(func() { d.lines = slices.Collect(bytes.Lines(d.Text)) })
 }
 
 // root parses the node tree, which is only worth its cost when there is something to point at.
@@ -171,8 +169,6 @@ func (d *Document) position(line, column int) finding.Place {
 	if d.template != nil {
 		position = d.template.locate(position)
 	}
-	if d.HoldsSecret() {
-		position.Excerpt = withoutValue(position.Excerpt)
-	}
+	position.Excerpt = d.excerpt(position.Excerpt)
 	return position
 }

@@ -5,7 +5,9 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
+	"github.com/kubeverdict/kubeverdict/internal/confine"
 	"github.com/kubeverdict/kubeverdict/internal/finding"
 )
 
@@ -20,19 +22,22 @@ type Template struct {
 }
 
 // ParseRendered reads the objects that a template rendered to. Their positions are in the template.
+// All of the text is meant for the API server, so a document that is no object is a fault.
 func ParseRendered(file string, source, rendered []byte) []*Item {
 	template := &Template{file: file, source: lines(source), rendered: lines(rendered), firstLine: 1}
 	documents := Split(file, rendered)
 	for _, document := range documents {
 		document.template = template
 	}
-	return parse(File{Path: file, Named: true}, documents).Items
+	items, _ := readItems(documents, true)
+	return items
 }
 
 var sourceComment = regexp.MustCompile(`\A\s*# Source: (.+?)\r?\n`)
 
 // honourSourceComments places the documents of `helm template` in the templates that it names.
 func honourSourceComments(documents []*Document) {
+	here := sync.OnceValue(func() *confine.Files { return confine.New(true, ".") })
 	for _, document := range documents {
 		match := sourceComment.FindSubmatch(document.Text)
 		if match == nil {
@@ -45,7 +50,7 @@ func honourSourceComments(documents []*Document) {
 			if !filepath.IsLocal(candidate) || !strings.Contains(candidate, "templates/") {
 				continue
 			}
-			if source, err := (File{Path: filepath.FromSlash(candidate)}).Read(nil); err == nil {
+			if source, err := here().ReadFile(filepath.FromSlash(candidate)); err == nil {
 				template.file, template.source = candidate, lines(source)
 				break
 			}
@@ -55,7 +60,7 @@ func honourSourceComments(documents []*Document) {
 }
 
 func lines(text []byte) []string {
-	return strings.Split(strings.ReplaceAll(string(decodeText(text)), "\r\n", "\n"), "\n")
+	return strings.Split(strings.ReplaceAll(string(Text(text)), "\r\n", "\n"), "\n")
 }
 
 var leadingKey = regexp.MustCompile(`^\s*(?:- +)*[^\s:{]*:?`)
@@ -78,10 +83,30 @@ func (t *Template) locate(position finding.Place) finding.Place {
 			if i != at {
 				position.Column = depth + 1
 			}
-			return finding.Place{File: t.file, Line: source + 1, Column: position.Column, Excerpt: t.source[source]}
+			return finding.Place{File: t.file, Line: source + 1, Column: position.Column, Excerpt: t.excerpt(source, line)}
 		}
 	}
 	return finding.Place{File: t.file}
+}
+
+// excerpt returns the source of a rendered line. Where the two differ the match is a
+// guess, which may have hit a Secret that the same template holds.
+func (t *Template) excerpt(source int, rendered string) string {
+	line := t.source[source]
+	if line == rendered {
+		return line
+	}
+	first, last := source, source
+	for first > 0 && !strings.HasPrefix(t.source[first], "---") {
+		first--
+	}
+	for last < len(t.source)-1 && !strings.HasPrefix(t.source[last], "---") {
+		last++
+	}
+	if found := signsOf([]byte(strings.Join(t.source[first:last+1], "\n"))); found.secretParts || found.secretKinds > 0 {
+		return frameOnly(line)
+	}
+	return line
 }
 
 func (t *Template) sourceOf(rendered int) (line int, ok bool) {

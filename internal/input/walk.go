@@ -2,12 +2,15 @@ package input
 
 import (
 	"errors"
-	"os"
+	"io/fs"
 	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/go-git/go-git/v5/plumbing/format/gitignore"
+
+	"github.com/kubeverdict/kubeverdict/internal/confine"
+	"github.com/kubeverdict/kubeverdict/internal/gitref"
 )
 
 // Skipped is a file or folder that was passed over.
@@ -16,57 +19,57 @@ type Skipped struct {
 	Reason string `json:"reason"`
 }
 
+// SkipLoop is the reason for a link to a folder that holds it.
+const SkipLoop = "a loop of symbolic links"
+
 // Walker finds the files under paths, each once, in order of name. It follows
-// symbolic links, and passes over what is hidden.
+// the symbolic links that it may, and passes over what is hidden.
 type Walker struct {
-	// Repository also passes over what .gitignore names, and the folders of package managers.
+	// From is what may be read. If it is nil, the paths are taken as those of a command line without --confine.
+	From *confine.Files
+	// Repository also passes over what git ignores, and the folders of package managers.
 	Repository bool
 
 	Files   []File
 	Skipped []Skipped
 
-	seen map[string]bool // by RealPath
+	// seen holds real paths.
+	seen map[string]bool
 }
 
-// Find returns the files under paths.
+// Find returns the files under paths that a command line names.
 func Find(paths []string) ([]File, error) {
 	var walker Walker
 	err := walker.Walk(paths)
 	return walker.Files, err
 }
 
-// RealPath is the one name of a file, whichever way it was reached.
+// RealPath is the one name of a file on the disk, whichever way it was reached.
 func RealPath(path string) string {
-	if absolute, err := filepath.Abs(path); err == nil {
-		path = absolute
-	}
-	if resolved, err := filepath.EvalSymlinks(path); err == nil {
-		return resolved
-	}
-	return path
+	return new(confine.Files).Real(path)
 }
 
 // Walk fails only for a path that does not exist.
 func (w *Walker) Walk(paths []string) error {
+	if w.From == nil {
+		w.From = confine.New(false, paths...)
+	}
 	w.seen = map[string]bool{}
 	for _, path := range paths {
+		named := File{Path: path, From: w.From.For(path), Named: true, Relative: filepath.Base(path)}
 		if path != Stdin {
-			info, err := os.Stat(path)
-			if err != nil {
+			info, err := named.From.Stat(path)
+			switch {
+			case errors.Is(err, fs.ErrNotExist):
 				return err
-			}
-			if info.IsDir() {
-				top := folder{path: path, real: RealPath(path)}
-				top.segments = segments(top.real)
-				if w.Repository {
-					top.ignores = inheritedIgnores(top.real)
-				}
-				w.walk(top)
+			case err == nil && info.IsDir():
+				w.walk(w.top(named.From, path))
 				continue
 			}
+			named.Err = err
 		}
-		if w.first(RealPath(path)) {
-			w.Files = append(w.Files, File{Path: path, Named: true, Relative: filepath.Base(path)})
+		if w.first(w.From.Real(path)) {
+			w.Files = append(w.Files, named)
 		}
 	}
 	return nil
@@ -78,76 +81,127 @@ func (w *Walker) first(realPath string) bool {
 	return !seen
 }
 
-type folder struct {
+// node is a file or folder on the walk.
+type node struct {
+	*origin
 	path, relative, real string
-	// segments is the folder's place for gitignore, which does not resolve links.
+	// segments is the node's place for gitignore, which does not resolve links.
 	segments []string
 	ignores  []gitignore.Pattern
+	// inIgnored is set within a folder that is walked only for the files that git tracks in it.
+	inIgnored bool
 }
 
-func (w *Walker) walk(parent folder) {
+// origin is what the nodes under one named folder share.
+type origin struct {
+	files *confine.Files
+	// isTracked reports whether git tracks a real path, or anything under it.
+	isTracked func(real string) bool
+}
+
+func (w *Walker) top(files *confine.Files, path string) node {
+	real := files.Real(path)
+	top := node{origin: &origin{files: files, isTracked: trackedIn(files)}, path: path, real: real, segments: segments(real)}
+	if w.Repository {
+		top.ignores = inheritedIgnores(files, real)
+	}
+	return top
+}
+
+// trackedIn reads the index of a checkout only once something in it is ignored.
+func trackedIn(files *confine.Files) func(real string) bool {
+	checkouts, indexes := map[string]string{}, map[string]func(string) bool{}
+	return func(real string) bool {
+		folder := filepath.Dir(real)
+		top, known := checkouts[folder]
+		if !known {
+			top = files.Checkout(folder)
+			checkouts[folder] = top
+		}
+		within, err := filepath.Rel(top, real)
+		if top == "" || err != nil {
+			return false
+		}
+		if indexes[top] == nil {
+			indexes[top] = gitref.Tracked(files, top)
+		}
+		return indexes[top](filepath.ToSlash(within))
+	}
+}
+
+func (w *Walker) walk(parent node) {
 	if !w.first(parent.real) {
 		return
 	}
-	entries, err := os.ReadDir(parent.path)
+	entries, err := parent.files.ReadDir(parent.path)
 	if err != nil {
-		w.Files = append(w.Files, File{Path: parent.path, Err: err})
+		w.Files = append(w.Files, File{Path: parent.path, From: parent.files, Named: parent.relative == "", Err: err})
 		return
 	}
-	if w.Repository {
-		parent.ignores = slices.Concat(parent.ignores, readIgnores(parent.path, parent.segments))
+	if w.Repository && slices.ContainsFunc(entries, func(entry fs.DirEntry) bool { return entry.Name() == ignoreFile }) {
+		parent.ignores = slices.Concat(parent.ignores, readIgnores(parent.files, parent.path, parent.segments))
 	}
 	for _, entry := range entries {
-		name := entry.Name()
-		child := folder{
-			path: filepath.Join(parent.path, name), relative: filepath.Join(parent.relative, name), real: filepath.Join(parent.real, name),
-			segments: append(slices.Clip(parent.segments), name), ignores: parent.ignores,
-		}
-		isFolder := entry.IsDir()
-		var broken error
-		if entry.Type()&os.ModeSymlink != 0 {
-			var target os.FileInfo
-			target, broken = os.Stat(child.path)
-			isFolder, child.real = broken == nil && target.IsDir(), RealPath(child.path)
-		}
-		if name == ".git" || !isFolder && !isManifestName(name) && (broken == nil || errors.Is(broken, os.ErrNotExist)) {
-			continue
-		}
-		switch reason := w.whySkip(parent, child, isFolder); {
-		case reason != "":
-			w.Skipped = append(w.Skipped, Skipped{File: child.path, Reason: reason})
-		case isFolder:
-			w.walk(child)
-		case w.first(child.real):
-			w.Files = append(w.Files, File{Path: child.path, Relative: child.relative, Err: broken})
-		}
+		w.visit(parent, entry)
 	}
 }
 
-func (w *Walker) whySkip(parent, child folder, isFolder bool) string {
-	switch name := filepath.Base(child.path); {
+func (w *Walker) visit(parent node, entry fs.DirEntry) {
+	name, child := entry.Name(), parent
+	child.path, child.relative = filepath.Join(parent.path, name), filepath.Join(parent.relative, name)
+	child.real, child.segments = filepath.Join(parent.real, name), append(slices.Clip(parent.segments), name)
+	isFolder := entry.IsDir()
+	var unfollowed error
+	if entry.Type()&fs.ModeSymlink != 0 {
+		_, unfollowed = parent.files.Stat(child.path)
+		isFolder, child.real = parent.files.LeadsToFolder(child.path), parent.files.Real(child.path)
+	}
+	harmless := unfollowed == nil || errors.Is(unfollowed, fs.ErrNotExist) || confine.IsRefusal(unfollowed)
+	if name == ".git" || !isFolder && !isManifestName(name) && harmless {
+		return
+	}
+	switch reason := w.whySkip(parent, &child, isFolder); {
+	case reason != "":
+		w.Skipped = append(w.Skipped, Skipped{File: child.path, Reason: reason})
+	case isFolder && unfollowed == nil:
+		w.walk(child)
+	case unfollowed != nil || w.first(child.real):
+		w.Files = append(w.Files, File{Path: child.path, From: parent.files, Relative: child.relative, Err: unfollowed})
+	}
+}
+
+// whySkip returns the reason to pass over a child, or "". It notes in the child whether git ignores it.
+func (w *Walker) whySkip(parent node, child *node, isFolder bool) string {
+	name := filepath.Base(child.path)
+	switch {
 	case strings.HasPrefix(name, "."):
 		return "hidden"
-	case isFolder && strings.HasPrefix(parent.real+string(filepath.Separator), strings.TrimSuffix(child.real, string(filepath.Separator))+string(filepath.Separator)):
+	case isFolder && confine.Holds(child.real, parent.real):
 		return SkipLoop
 	case !w.Repository:
-	case gitignore.NewMatcher(parent.ignores).Match(child.segments, isFolder):
+		return ""
+	}
+	child.inIgnored = parent.inIgnored || gitignore.NewMatcher(parent.ignores).Match(child.segments, isFolder)
+	switch {
+	case child.inIgnored && !child.isTracked(filepath.Join(parent.real, name)):
 		return "named in .gitignore"
-	case isFolder && (name == "node_modules" || name == "vendor" && exists(filepath.Join(child.path, "modules.txt"))):
+	case isFolder && (name == "node_modules" || name == "vendor" && child.files.Exists(filepath.Join(child.path, "modules.txt"))):
 		return "holds other projects' code"
 	}
 	return ""
 }
-
-// SkipLoop is the reason for a link to a folder that holds it.
-const SkipLoop = "a loop of symbolic links"
 
 // isManifestName has the extensions that kubectl reads from a folder, and the one kustomize file with none.
 func isManifestName(name string) bool {
 	return name == "Kustomization" || slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(name)))
 }
 
-func exists(path string) bool {
-	_, err := os.Stat(path)
-	return err == nil
+// GitRoot returns the top of the checkout that holds a folder; "" if there is none.
+func GitRoot(folder string) string {
+	return new(confine.Files).Checkout(folder)
+}
+
+// IsIgnored is Ignored for a path that the command line names.
+func IsIgnored(path string) bool {
+	return Ignored(confine.New(false, path), path)
 }
