@@ -1,126 +1,108 @@
 // Package redact takes out of the output what must not be printed: Secrets' values, and values that differ between runs.
+//
+// An object is cleaned field by field. A message is the server's or a policy's own text, so
+// there a value is replaced where it can have been quoted, and never inside a name or a key.
 package redact
 
 import (
-	"cmp"
-	"encoding/base64"
-	"fmt"
-	"regexp"
-	"slices"
-	"strconv"
-	"strings"
-	"unicode"
+	"sync"
 
-	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/kubeverdict/kubeverdict/internal/finding"
 	"github.com/kubeverdict/kubeverdict/internal/input"
-	"github.com/kubeverdict/kubeverdict/internal/objpath"
-	"github.com/kubeverdict/kubeverdict/internal/server"
 	"github.com/kubeverdict/kubeverdict/internal/stable"
 )
 
-// Censor knows the Secrets of one run.
+// Censor knows the Secrets of one run. It is not safe for concurrent use.
 type Censor struct {
 	masker *stable.Masker
-	// secrets holds every version of each Secret by name, since a policy can quote the old one.
-	secrets map[string][]server.Object
-	// shared holds the values that a policy could quote about any object: those of its parameters.
-	shared []string
+	// holders has the items that hold something secret. Every version of an object is there, since a policy can quote the old one.
+	holders map[holder][]*input.Item
+	// own has the values of the holders, once a message has needed them.
+	own map[holder]valueSet
+	// shared gives the values that a policy could quote about any object: those of its parameters.
+	shared func() valueSet
 }
+
+// holder leaves out the namespace, which a manifest need not name.
+type holder struct{ kind, name string }
 
 // New takes every item of a run. If secretsAreParams, a policy could quote any Secret about any object.
 func New(items []*input.Item, secretsAreParams bool) *Censor {
-	c := &Censor{secrets: map[string][]server.Object{}, masker: stable.NewMasker(func(yield func([]byte) bool) {
-		for i, item := range items {
-			if (i == 0 || item.Document != items[i-1].Document) && !yield(item.Document.Text) {
+	c := &Censor{holders: map[holder][]*input.Item{}, own: map[holder]valueSet{}}
+	c.masker = stable.NewMasker(func(yield func([]byte) bool) {
+		for _, item := range items {
+			if item.Object != nil && !eachText(item.Object.Object, func(text string) bool { return yield([]byte(text)) }) {
 				return
 			}
 		}
-	})}
+	})
+	var params []*input.Item
 	for _, item := range items {
-		if object := item.Object; object != nil && object.GetKind() == "Secret" {
-			c.secrets[object.GetName()] = append(c.secrets[object.GetName()], object)
-			if secretsAreParams {
-				c.shared = append(c.shared, secretValues(object)...)
-			}
+		isSecret := item.IsSecret()
+		if isSecret && secretsAreParams {
+			params = append(params, item)
+		}
+		if item.Object != nil && (isSecret || len(item.Hidden) > 0 || mayEmbedSecret(item)) {
+			key := holder{item.Object.GetKind(), item.Object.GetName()}
+			c.holders[key] = append(c.holders[key], item)
 		}
 	}
+	c.shared = sync.OnceValue(func() valueSet { return valuesOf(params) })
 	return c
 }
 
-// quotedValue is where a decoder prints a value in Go's notation, or a whole patch.
-var quotedValue = regexp.MustCompile(`(?m)(expected [^,]*, got |cannot unmarshal number )\S.*$|(patch: Invalid value: |^Invalid value: )"(?:map\[|\{)(?:[^"\\]|\\.)*"`)
+func (c *Censor) valuesOf(key holder) valueSet {
+	values, known := c.own[key]
+	if items := c.holders[key]; !known && len(items) > 0 {
+		values = valuesOf(items)
+		c.own[key] = values
+	}
+	return values
+}
 
 // For returns the function that cleans each message about an object. The manifest is nil for a document that holds none.
-func (c *Censor) For(subject finding.Subject, manifest server.Object) func(string) string {
-	values, isSecret := slices.Clone(c.shared), subject.Kind == "Secret"
-	if isSecret {
-		for _, secret := range c.secrets[subject.Name] {
-			values = append(values, secretValues(secret)...)
+func (c *Censor) For(subject finding.Subject, manifest *unstructured.Unstructured) func(string) string {
+	key, isSecret := holder{subject.Kind, subject.Name}, input.IsSecretKind(subject.Kind)
+	if manifest != nil {
+		key, isSecret = holder{manifest.GetKind(), manifest.GetName()}, input.LooksLikeSecret(manifest.Object)
+		if key.name == "" {
+			c.masker.Generated(manifest.GetGenerateName())
 		}
 	}
-	slices.SortFunc(values, func(a, b string) int { return cmp.Compare(len(b), len(a)) })
-	if subject.Name == "" && manifest != nil {
-		c.masker.Generated(manifest.GetGenerateName())
-	}
+	public := sync.OnceValue(func() valueSet { return publicWords(subject, manifest) })
 	return func(text string) string {
-		if isSecret {
-			text = quotedValue.ReplaceAllString(text, "${1}${2}"+input.Redacted)
+		if text == "" {
+			return ""
 		}
-		for _, value := range values {
-			text = redact(text, value)
+		if isSecret {
+			text = withoutDecodedValues(text)
+		}
+		if own, shared := c.valuesOf(key), c.shared(); len(own)+len(shared) > 0 {
+			text = replaceValues(text, public(), own, shared)
 		}
 		return c.masker.Mask(text)
 	}
 }
 
-// secretValues returns each value in every form in which a message could hold it.
-func secretValues(secret server.Object) []string {
-	var values []string
-	add := func(value string) {
-		quoted := strconv.Quote(value)
-		values = append(values, value, strings.TrimSpace(value), quoted[1:len(quoted)-1])
+// eachText visits every key and string within a value, until visit returns false.
+func eachText(value any, visit func(string) bool) bool {
+	switch value := value.(type) {
+	case string:
+		return visit(value)
+	case []any:
+		for _, child := range value {
+			if !eachText(child, visit) {
+				return false
+			}
+		}
+	case map[string]any:
+		for key, child := range value {
+			if !visit(key) || !eachText(child, visit) {
+				return false
+			}
+		}
 	}
-	add(secret.GetAnnotations()[corev1.LastAppliedConfigAnnotation])
-	objpath.Walk(secret.Object, func(path objpath.Path, value any) bool {
-		if slices.Contains([]string{"apiVersion", "kind", "metadata", "type", "immutable"}, path[0].Key) {
-			return false // whatever else it has may be data under a misspelt name
-		}
-		switch value.(type) {
-		case map[string]any, []any, nil:
-			return true
-		}
-		written := fmt.Sprint(value)
-		add(written)
-		add(base64.StdEncoding.EncodeToString([]byte(written)))
-		if decoded, err := base64.StdEncoding.DecodeString(written); err == nil {
-			add(string(decoded))
-		}
-		return false
-	})
-	return slices.DeleteFunc(values, func(value string) bool { return value == "" })
-}
-
-// redact replaces a short value only where it stands as a word, or "a" would take every message apart.
-func redact(text, value string) string {
-	const short = 5
-	if len(value) > short {
-		return strings.ReplaceAll(text, value, input.Redacted)
-	}
-	isWord := func(r rune) bool { return unicode.IsLetter(r) || unicode.IsDigit(r) }
-	var out strings.Builder
-	for {
-		before, after, found := strings.Cut(text, value)
-		out.WriteString(before)
-		if !found {
-			return out.String()
-		}
-		if written := out.String(); strings.TrimRightFunc(written, isWord) == written && strings.TrimLeftFunc(after, isWord) == after {
-			out.WriteString(input.Redacted)
-		} else {
-			out.WriteString(value)
-		}
-		text = after
-	}
+	return true
 }

@@ -3,39 +3,74 @@ package redact
 import (
 	"slices"
 
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/kubeverdict/kubeverdict/internal/input"
 	"github.com/kubeverdict/kubeverdict/internal/objpath"
-	"github.com/kubeverdict/kubeverdict/internal/server"
 )
 
 // Stored returns an allowed object as the server holds it, less a Secret's
 // values and what a real server would choose otherwise than ours.
-func (c *Censor) Stored(manifest server.Object, stored []byte) server.Object {
+func (c *Censor) Stored(manifest *unstructured.Unstructured, stored []byte) *unstructured.Unstructured {
 	object := &unstructured.Unstructured{}
-	if err := object.UnmarshalJSON([]byte(c.masker.Mask(string(stored)))); err != nil {
+	if err := object.UnmarshalJSON(stored); err != nil {
 		panic(err) // the server encoded it
 	}
 	for _, field := range []string{"uid", "resourceVersion", "creationTimestamp", "managedFields"} {
 		unstructured.RemoveNestedField(object.Object, "metadata", field)
 	}
-	switch object.GetKind() {
-	case "Service":
+	if object.GetKind() == "Service" {
 		dropAllocated(object, manifest)
-	case "Secret":
-		objpath.Walk(object.Object, func(path objpath.Path, _ any) bool {
-			if len(path) == 2 && (path[0].Key == "data" || path[0].Key == "stringData") || path[len(path)-1].Key == corev1.LastAppliedConfigAnnotation {
-				path.Set(object.Object, input.Redacted)
-			}
-			return true
-		})
 	}
+	if manifest.GetName() == "" {
+		c.masker.Generated(manifest.GetGenerateName())
+	}
+	if object.GetKind() != "CustomResourceDefinition" {
+		secretFields(object.Object, func(path objpath.Path, _ any) { path.Set(object.Object, input.Redacted) })
+	}
+
+	own, shared := c.valuesOf(holder{manifest.GetKind(), manifest.GetName()}), c.shared()
+	isSecret := input.LooksLikeSecret(object.Object)
+	objpath.Walk(object.Object, func(path objpath.Path, value any) bool {
+		text, isText := value.(string)
+		if !isText {
+			return true
+		}
+		written, _ := path.Get(manifest.Object)
+		isUsers := written == value
+		switch {
+		case !isPublic(path, isSecret) && (holdsValue(text, own) || !isUsers && holdsValue(text, shared)):
+			path.Set(object.Object, input.Redacted)
+		case !isUsers:
+			path.Set(object.Object, c.masker.Mask(text))
+		}
+		return true
+	})
 	return object
 }
 
-func dropAllocated(stored, written server.Object) {
+// isPublic reports whether a field says which object this is, and so is printed whatever it spells.
+func isPublic(path objpath.Path, isSecret bool) bool {
+	if len(path) == 1 {
+		return path[0].Key == "apiVersion" || path[0].Key == "kind" || isSecret && path[0].Key == "type"
+	}
+	return path[0].Key == "metadata" && (path[1].Key == "name" || path[1].Key == "namespace" || isSecret && path[1].Key != "annotations")
+}
+
+// holdsValue reports whether a field is a copy of a value, or has an unusual one within it.
+func holdsValue(text string, values valueSet) bool {
+	if len(values) == 0 || text == "true" || text == "false" {
+		return false
+	}
+	for i := range len(text) {
+		if length := values.longestAt(text[i:]); length == len(text) || length > 0 && isDistinctive(text[i:i+length]) {
+			return true
+		}
+	}
+	return false
+}
+
+func dropAllocated(stored, written *unstructured.Unstructured) {
 	objpath.Walk(stored.Object, func(path objpath.Path, _ any) bool {
 		switch key := path[len(path)-1].Key; {
 		case path[0].Key != "spec" || slices.Contains(path, objpath.Step{Key: "selector"}):

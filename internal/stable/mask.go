@@ -20,40 +20,68 @@ var (
 	started  = time.Now().Truncate(time.Second)
 	volatile = regexp.MustCompile(`(?P<uid>[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})` +
 		`|(?P<time>\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(?:\.\d+)?Z)|kube-api-access-` + randomSuffix)
+	suffixes = regexp.MustCompile(randomSuffix)
+	// mayBeRandom matches a name up to its last word that could be a random suffix.
+	mayBeRandom = regexp.MustCompile(`[\w.-]*` + randomSuffix)
 )
 
 // Masker replaces the values that the server made up. It is not safe for concurrent use.
 type Masker struct {
-	given     func() map[string]bool
-	uids      map[string]string
-	generated []*regexp.Regexp
+	// given holds the UIDs and times of the input.
+	given func() map[string]bool
+	// givenEndings holds the ends of the input's words that look like a random suffix, such as "https".
+	givenEndings func() map[string]bool
+	uids         map[string]string
+	// generated holds generateNames, as far as the server keeps them.
+	generated map[string]bool
 }
 
 // NewMasker returns a Masker that leaves alone any value which occurs in the input.
 func NewMasker(input iter.Seq[[]byte]) *Masker {
-	return &Masker{uids: map[string]string{}, given: sync.OnceValue(func() map[string]bool {
-		given := map[string]bool{}
-		for text := range input {
-			for _, value := range volatile.FindAll(text, -1) {
-				given[string(value)] = true
+	matches := func(pattern *regexp.Regexp) func() map[string]bool {
+		return sync.OnceValue(func() map[string]bool {
+			found := map[string]bool{}
+			for text := range input {
+				for _, value := range pattern.FindAll(text, -1) {
+					found[string(value)] = true
+				}
 			}
-		}
-		return given
-	})}
+			return found
+		})
+	}
+	return &Masker{given: matches(volatile), givenEndings: matches(suffixes), uids: map[string]string{}, generated: map[string]bool{}}
 }
+
+const (
+	maxPrefix    = 58
+	maskedSuffix = "xxxxx"
+)
 
 // Generated tells the Masker of a generateName that the server has completed, or may have.
 func (m *Masker) Generated(prefix string) {
-	const maxPrefix = 58
-	if pattern, err := regexp.Compile(`\b(` + regexp.QuoteMeta(prefix[:min(len(prefix), maxPrefix)]) + `)` + randomSuffix); err == nil && prefix != "" {
-		m.generated = append(m.generated, pattern)
+	if prefix != "" {
+		m.generated[prefix[:min(len(prefix), maxPrefix)]] = true
 	}
+}
+
+// maskNames fixes the suffix of each generated name in a run of words, such as "web-b2c4d-0.shop".
+func (m *Masker) maskNames(run string) string {
+	masked := []byte(run)
+	for _, at := range suffixes.FindAllStringIndex(run, -1) {
+		for start := max(at[0]-maxPrefix, 0); start < at[0]; start++ {
+			startsWord := start == 0 || run[start-1] == '-' || run[start-1] == '.'
+			if startsWord && m.generated[run[start:at[0]]] && !m.givenEndings()[run[at[0]:at[1]]] {
+				copy(masked[at[0]:], maskedSuffix)
+			}
+		}
+	}
+	return string(masked)
 }
 
 // Mask numbers UIDs in the order of their first use, and fixes times and random suffixes.
 func (m *Masker) Mask(text string) string {
-	for _, pattern := range m.generated {
-		text = pattern.ReplaceAllString(text, "${1}xxxxx")
+	if len(m.generated) > 0 {
+		text = mayBeRandom.ReplaceAllStringFunc(text, m.maskNames)
 	}
 	return volatile.ReplaceAllStringFunc(text, func(value string) string {
 		if m.given()[value] {
@@ -71,6 +99,6 @@ func (m *Masker) Mask(text string) string {
 			}
 			return Time
 		}
-		return "kube-api-access-xxxxx"
+		return "kube-api-access-" + maskedSuffix
 	})
 }

@@ -13,7 +13,7 @@ import (
 
 func TestMask(t *testing.T) {
 	const given, made = "11111111-2222-4333-8444-555555555555", "99999999-2222-4333-8444-555555555555"
-	masker := NewMasker(slices.Values([][]byte{[]byte(given + " 2999-01-01T00:00:00Z")}))
+	masker := NewMasker(slices.Values([][]byte{[]byte(given + " 2999-01-01T00:00:00Z web-https")}))
 	masker.Generated("web-")
 	for text, want := range map[string]string{
 		given:                                 given,
@@ -22,6 +22,8 @@ func TestMask(t *testing.T) {
 		"2020-01-01T00:00:00Z":                "2020-01-01T00:00:00Z",
 		"2999-01-01T00:00:00Z":                "2999-01-01T00:00:00Z",
 		"kube-api-access-b2c4d":               "kube-api-access-xxxxx",
+		"web-https cobweb-b2c4d":              "web-https cobweb-b2c4d",
+		"web-b2c4d-b2c4d.shop":                "web-xxxxx-b2c4d.shop",
 		"web-b2c4d web-front":                 "web-xxxxx web-front",
 	} {
 		if got := masker.Mask(text); got != want {
