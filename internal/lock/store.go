@@ -1,0 +1,161 @@
+package lock
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+
+	"github.com/kubeverdict/kubeverdict/internal/confine"
+	"github.com/kubeverdict/kubeverdict/internal/finding"
+)
+
+// NotPulled is the doubt about whatever needs a source that the cache does not hold.
+var NotPulled = finding.Doubt{Label: "need a download", Remedy: "run `kubeverdict pull`"}
+
+// Store answers a build that asks for something remote, from a lock and a cache. It
+// remembers what was asked, which is how `pull` learns what to fetch. It is safe for
+// concurrent use, and a nil Store has nothing.
+//
+// A finding that it returns is an unknown verdict with no place, for the caller to set.
+type Store struct {
+	lock  Lock
+	cache Cache
+
+	mu sync.Mutex
+	// asked holds each source as it was written, by its Key.
+	asked map[Source]Source
+	// loaded verifies each source's content once.
+	loaded map[Source]func() (content, error)
+}
+
+// content is one file or one folder.
+type content struct {
+	Entry
+	data   []byte
+	folder string
+}
+
+// Archive is a packed chart.
+type Archive struct {
+	// Data must not be changed.
+	Data []byte
+	// Version is what a range resolved to.
+	Version string
+}
+
+// Tree is a pulled folder.
+type Tree struct {
+	// Files holds the folder and nothing else, so that a remote file cannot lead to a local one.
+	Files *confine.Files
+	Top   string
+	// Revision is the commit, or the digest of the artifact's manifest.
+	Revision string
+}
+
+// Schema is a JSON schema from a catalogue.
+type Schema struct {
+	// Data is nil if the catalogue lacks the kind.
+	Data []byte
+	// Origin is its address.
+	Origin string
+}
+
+// NewStore returns a Store. The lock, which may be nil, must not change while the Store is in use.
+func NewStore(lock Lock, cache Cache) *Store {
+	return &Store{lock: lock, cache: cache, asked: map[Source]Source{}, loaded: map[Source]func() (content, error){}}
+}
+
+// Chart returns a chart's archive.
+func (s *Store) Chart(chart Chart) (Archive, *finding.Finding) {
+	found, missing := s.get(chart.source())
+	return Archive{Data: found.data, Version: found.Resolved}, missing
+}
+
+// File returns the content of a URL, which must not be changed.
+func (s *Store) File(url string) ([]byte, *finding.Finding) {
+	found, missing := s.get(Source{Type: TypeFile, URL: url})
+	return found.data, missing
+}
+
+// Git returns the files of a revision.
+func (s *Store) Git(revision Git) (Tree, *finding.Finding) {
+	return s.tree(revision.source())
+}
+
+// Artifact returns the files of an artifact.
+func (s *Store) Artifact(artifact Artifact) (Tree, *finding.Finding) {
+	return s.tree(artifact.source())
+}
+
+// Schema returns the schema at a SchemaPath.
+func (s *Store) Schema(path string) (Schema, *finding.Finding) {
+	found, missing := s.get(Source{Type: TypeSchema, Name: path})
+	return Schema{Data: found.data, Origin: found.From}, missing
+}
+
+func (s *Store) tree(source Source) (Tree, *finding.Finding) {
+	found, missing := s.get(source)
+	if missing != nil {
+		return Tree{}, missing
+	}
+	files := confine.Only(found.folder)
+	return Tree{Files: files, Top: files.Real(found.folder), Revision: found.Resolved}, nil
+}
+
+// Asked returns every source that was asked for, found or not, in order. An address may hold a credential.
+func (s *Store) Asked() []Source {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return slices.SortedFunc(maps.Values(s.asked), Source.Compare)
+}
+
+var errNotLocked = errors.New("not locked")
+
+func (s *Store) get(source Source) (content, *finding.Finding) {
+	found, err := content{}, errNotLocked
+	if s != nil {
+		found, err = s.loader(source)()
+	}
+	var state string
+	switch {
+	case err == nil:
+		return found, nil
+	case errors.Is(err, errNotLocked):
+		state = "is remote, and has not been pulled"
+	case errors.Is(err, errDamaged):
+		state = "is damaged in the cache"
+	default:
+		state = "is in the lock, but not in the cache"
+	}
+	return content{}, NotPulled.At(finding.Place{}, fmt.Sprintf("%s %s; %s", source, state, NotPulled.Remedy))
+}
+
+func (s *Store) loader(source Source) func() (content, error) {
+	key := source.Key()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if _, known := s.asked[key]; !known || source != key {
+		s.asked[key] = source
+	}
+	if s.loaded[key] == nil {
+		s.loaded[key] = sync.OnceValues(func() (content, error) { return s.load(key) })
+	}
+	return s.loaded[key]
+}
+
+func (s *Store) load(key Source) (found content, err error) {
+	entry, locked := s.lock[key]
+	found.Entry = entry
+	switch {
+	case !locked:
+		err = errNotLocked
+	case entry.Digest == "": // a schema that the catalogue lacks
+	case key.Type.IsTree():
+		found.folder, err = s.cache.tree(entry.Digest)
+	default:
+		found.data, err = s.cache.file(entry.Digest)
+	}
+	return found, err
+}
