@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/client-go/tools/clientcmd"
 
+	"github.com/kubeverdict/kubeverdict/internal/engine"
 	"github.com/kubeverdict/kubeverdict/internal/input"
 	"github.com/kubeverdict/kubeverdict/internal/live/snapshot"
 	"github.com/kubeverdict/kubeverdict/internal/report"
@@ -30,7 +31,7 @@ func newSnapshotCommand() *cobra.Command {
 		Args:    cobra.MaximumNArgs(1),
 	}
 	cluster := clusterFlags(cmd)
-	var options snapshot.Options
+	options := snapshot.Options{Engines: engine.For(engine.OpenShift, false)}
 	cmd.Flags().BoolVar(&options.Workloads, "workloads", false, "also export workloads, Pods, Services and claims")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		config, err := cluster.ClientConfig()
@@ -40,7 +41,8 @@ func newSnapshotCommand() *cobra.Command {
 		progress := newProgress(cmd.ErrOrStderr())
 		options.Progress = progress.of("kinds listed")
 		taken, err := snapshot.Take(cmd.Context(), config, options)
-		if progress.clear(); err != nil {
+		progress.clear()
+		if err != nil {
 			return err
 		}
 		if len(args) == 0 || args[0] == input.Stdin {

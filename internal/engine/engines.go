@@ -29,9 +29,17 @@ func ParsePlatform(name string) (Platform, error) {
 	return "", fmt.Errorf("unknown platform %q: the only one is %s", name, OpenShift)
 }
 
-// Detect returns the platform that some objects show a cluster to be.
-func Detect(objects ...server.Object) Platform {
-	if slices.ContainsFunc(objects, scc.IsDefault) {
+// Detect returns the platform that an object, which may be nil, shows its cluster to be.
+func Detect(object server.Object) Platform {
+	if scc.IsDefault(object) {
+		return OpenShift
+	}
+	return ""
+}
+
+// PlatformOf returns the platform whose engines these are.
+func PlatformOf(engines server.Engines) Platform {
+	if slices.ContainsFunc(engines, func(engine server.Engine) bool { return engine.Describe().Name == scc.PluginName }) {
 		return OpenShift
 	}
 	return ""

@@ -26,40 +26,55 @@ type Absence struct {
 // AbsenceOf returns the zero Absence for a resource that is served.
 func (s *Server) AbsenceOf(resource schema.GroupResource) Absence {
 	var names []string
-	meant := ""
+	intended := ""
 	for _, endpoint := range s.builtins.Endpoints(resource.Group) {
 		names = append(names, endpoint.Resource.Resource)
 	}
-	for _, definition := range s.crds.All() {
-		if definition.Spec.Group == resource.Group {
-			plural, kind := definition.Spec.Names.Plural, strings.ToLower(definition.Spec.Names.Kind)
-			if names = append(names, plural); slices.Contains([]string{kind, kind + "s", kind + "es"}, resource.Resource) || suggest.IsSlip(resource.Resource, plural) {
-				meant = plural
-			}
+	addCustom := func(group, plural, kind string) {
+		if group != resource.Group {
+			return
 		}
+		names, kind = append(names, plural), strings.ToLower(kind)
+		if slices.Contains([]string{kind, kind + "s", kind + "es"}, resource.Resource) || suggest.IsSlip(resource.Resource, plural) {
+			intended = plural
+		}
+	}
+	for _, definition := range s.crds.All() {
+		addCustom(definition.Spec.Group, definition.Spec.Names.Plural, definition.Spec.Names.Kind)
+	}
+	for _, served := range s.engineResources() {
+		addCustom(served.Group, served.Resource, served.Kind.Kind)
 	}
 	if slices.Contains(names, resource.Resource) || resource == corev1.Resource("componentstatuses") {
 		return Absence{}
 	}
-	return Absence{meant != "" || s.knowsGroup(resource.Group), len(names) > 0, cmp.Or(meant, suggest.Closest(resource.Resource, names))}
+	return Absence{
+		Certain: intended != "" || s.knowsGroup(resource.Group), GroupServed: len(names) > 0,
+		Closest: cmp.Or(intended, suggest.Closest(resource.Resource, names)),
+	}
 }
 
 // VirtualResources are named in RBAC rules, though the server has no such objects.
 var VirtualResources = []string{"*", "users", "groups", "uids", "userextras", "signers"}
 
-// IdleQuestions describes each call of the authorizer about a resource that its group does not serve. No ordinary role grants one.
-func (s *Server) IdleQuestions(response *Response) []string {
+// UnservedAuthorizerChecks describes each call of the authorizer about a resource that its group does not serve. No ordinary role grants one.
+func (s *Server) UnservedAuthorizerChecks(response *Response) []string {
 	var messages []string
 	for _, question := range response.Trace.Questions {
 		absence := s.AbsenceOf(question.Resource)
 		if !absence.Certain || !absence.GroupServed || slices.Contains(VirtualResources, question.Resource.Resource) {
 			continue
 		}
-		message := fmt.Sprintf("%s %s asks the authorizer about %s, which is not served, so only a wildcard grants it", question.Policy.Kind, question.Policy.Name, question.Resource)
+		message := fmt.Sprintf("%s asks the authorizer about %s, which is not served, so only a wildcard grants it", question.Policy, question.Resource)
 		if absence.Closest != "" {
 			message += fmt.Sprintf("; did you mean %q?", absence.Closest)
 		}
 		messages = append(messages, message)
 	}
 	return messages
+}
+
+// IdleQuestions is the old name of UnservedAuthorizerChecks, until its last caller has moved.
+func (s *Server) IdleQuestions(response *Response) []string {
+	return s.UnservedAuthorizerChecks(response)
 }

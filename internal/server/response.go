@@ -62,9 +62,6 @@ func NewResponse(code int, header http.Header, body []byte) *Response {
 	if err := json.Unmarshal(body, response.Status); err != nil {
 		return Refusal(code, "", strings.TrimSpace(string(body)))
 	}
-	if needsConversionWebhook(response.Status) {
-		response.Unknown = "it needs a conversion webhook, which is not called offline"
-	}
 	return response
 }
 
@@ -136,6 +133,8 @@ func (r *Response) conclude() {
 		r.Unknown = r.Trace.Unknown
 	case r.Allowed() && len(r.Trace.Undecided) > 0:
 		r.Unknown = r.Trace.Undecided[0].String()
+	case !r.Allowed() && needsConversionWebhook(r.Status):
+		r.Unknown = "it needs a conversion webhook, which is not called offline"
 	}
 	if r.Trace.Explains() {
 		r.explainEnd()

@@ -17,7 +17,7 @@ import (
 
 const requestTimeout = 2 * time.Minute
 
-// deploy/snapshot-role.yaml grants exactly these.
+// deploy/snapshot-role.yaml grants exactly these, and the kinds that configure the engines.
 var (
 	stateKinds = slices.Concat(
 		kindsOf("v1", "Namespace Node ServiceAccount ResourceQuota LimitRange"),
@@ -30,7 +30,7 @@ var (
 		kindsOf("node.k8s.io/v1", "RuntimeClass"),
 		kindsOf("scheduling.k8s.io/v1", "PriorityClass"),
 		kindsOf("storage.k8s.io/v1", "StorageClass"),
-		[]schema.GroupVersionKind{controller.FeatureKind, controller.RuleKind, controller.OperatorRuleKind, controller.ConstraintKind},
+		[]schema.GroupVersionKind{controller.FeatureKind, controller.RuleKind, controller.OperatorRuleKind},
 	)
 	workloadKinds = slices.Concat(
 		kindsOf("v1", "Pod ReplicationController Service PersistentVolumeClaim"),

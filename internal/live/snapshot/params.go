@@ -7,7 +7,6 @@ import (
 
 	v1 "k8s.io/api/admissionregistration/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
@@ -28,20 +27,21 @@ type paramsUse struct {
 func (e *exporter) exportParams(ctx context.Context) error {
 	uses := map[server.Target]paramsUse{}
 	var bindings []server.Target
-	held := map[server.Target]bool{}
 	for _, object := range e.Objects {
 		target := server.TargetOf(object)
 		var use paramsUse
-		if held[target] = true; target.Kind.Group != v1.GroupName || runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, &use) != nil {
+		if target.Kind.Group != v1.GroupName || runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, &use) != nil {
 			continue
 		}
-		if uses[target] = use; use.Spec.ParamRef != nil {
+		uses[target] = use
+		if use.Spec.ParamRef != nil {
 			bindings = append(bindings, target)
 		}
 	}
 	for _, binding := range bindings {
 		ref := uses[binding].Spec.ParamRef
-		wanted := uses[server.Target{Kind: v1.SchemeGroupVersion.WithKind(strings.TrimSuffix(binding.Kind.Kind, "Binding")), Name: uses[binding].Spec.PolicyName}].Spec.ParamKind
+		policyKind := v1.SchemeGroupVersion.WithKind(strings.TrimSuffix(binding.Kind.Kind, "Binding"))
+		wanted := uses[server.Target{Kind: policyKind, Name: uses[binding].Spec.PolicyName}].Spec.ParamKind
 		if wanted == nil {
 			continue
 		}
@@ -50,7 +50,7 @@ func (e *exporter) exportParams(ctx context.Context) error {
 			e.Header.Incomplete["Secret"] = "a policy takes Secrets as parameters, and a snapshot holds none"
 			continue
 		}
-		options := metav1.ListOptions{FieldSelector: fields.OneTermEqualSelector(metav1.ObjectNameField, ref.Name).String()}
+		options := named(ref.Name)
 		if ref.Selector != nil {
 			selector, _ := metav1.LabelSelectorAsSelector(ref.Selector) // the server has validated it
 			options = metav1.ListOptions{LabelSelector: selector.String()}
@@ -62,11 +62,7 @@ func (e *exporter) exportParams(ctx context.Context) error {
 		if listed {
 			e.Header.Params = append(e.Header.Params, policy.NameParams(kind.GroupKind(), ref))
 		}
-		for _, object := range objects {
-			if target := server.TargetOf(object); !held[target] {
-				e.Objects, held[target] = append(e.Objects, object), true
-			}
-		}
+		e.add(objects)
 	}
 	e.Header.Params = slices.Compact(slices.Sorted(slices.Values(e.Header.Params)))
 	return nil

@@ -4,20 +4,15 @@ package snapshot
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"slices"
 	"strings"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/rest"
-	"k8s.io/client-go/tools/pager"
 
 	"github.com/kubeverdict/kubeverdict/internal/cluster"
 	"github.com/kubeverdict/kubeverdict/internal/input"
@@ -27,6 +22,8 @@ import (
 // Options says what to export.
 type Options struct {
 	Workloads bool
+	// Engines holds those whose configuration is exported, if the cluster has any.
+	Engines server.Engines
 	// Progress is told of each kind that is done.
 	Progress func(done, total int)
 }
@@ -41,13 +38,24 @@ type exporter struct {
 	Snapshot
 	discovery *discovery.DiscoveryClient
 	client    dynamic.Interface
+
+	// versions holds those of each API group.
+	versions   map[string][]string
+	discovered map[schema.GroupVersion]discovered
+	// answered is set once the cluster has listed or refused a kind. Until then a failure is taken for the whole cluster's.
+	answered bool
+	tried    sets.Set[schema.GroupKind]
+	held     sets.Set[server.Target]
 }
 
-// Take reads a cluster. A kind that it may not list is marked incomplete; any other failure is an error.
+// Take reads a cluster. A kind that it may not list, or whose API is unavailable, is marked incomplete.
 func Take(ctx context.Context, config *rest.Config, options Options) (*Snapshot, error) {
 	config = rest.CopyConfig(config)
 	config.QPS, config.Timeout, config.WarningHandler = -1, requestTimeout, rest.NoWarnings{} // one request is in flight at a time
-	e := &exporter{}
+	e := &exporter{
+		versions: map[string][]string{}, discovered: map[schema.GroupVersion]discovered{},
+		tried: sets.New[schema.GroupKind](), held: sets.New[server.Target](),
+	}
 	e.Header = cluster.Snapshot{Header: input.Header{APIVersion: input.OwnVersion, Kind: input.SnapshotKind}, Complete: []string{}, Incomplete: map[string]string{}}
 	var err error
 	if e.discovery, err = discovery.NewDiscoveryClientForConfig(config); err != nil {
@@ -62,6 +70,9 @@ func Take(ctx context.Context, config *rest.Config, options Options) (*Snapshot,
 	}
 	// A managed cluster says "36+".
 	e.Header.KubernetesVersion = version.Major + "." + strings.TrimSuffix(cmp.Or(version.EmulationMinor, version.Minor), "+")
+	if err := e.discoverGroups(); err != nil {
+		return nil, err
+	}
 
 	kinds := stateKinds
 	if options.Workloads {
@@ -72,6 +83,11 @@ func Take(ctx context.Context, config *rest.Config, options Options) (*Snapshot,
 			return nil, err
 		}
 		options.Progress(i+1, len(kinds))
+	}
+	for _, engine := range options.Engines {
+		if err := e.exportEngine(ctx, engine); err != nil {
+			return nil, err
+		}
 	}
 	if err := e.exportParams(ctx); err != nil {
 		return nil, err
@@ -84,56 +100,33 @@ func Take(ctx context.Context, config *rest.Config, options Options) (*Snapshot,
 	return &e.Snapshot, nil
 }
 
-func (e *exporter) exportAll(ctx context.Context, kind schema.GroupVersionKind) error {
-	objects, listed, err := e.list(ctx, kind, "", metav1.ListOptions{})
-	if listed {
-		e.Objects, e.Header.Complete = append(e.Objects, objects...), append(e.Header.Complete, kind.GroupKind().String())
+// exportAll adds every object of each kind that it has not tried yet.
+func (e *exporter) exportAll(ctx context.Context, kinds ...schema.GroupVersionKind) error {
+	for _, kind := range kinds {
+		if e.tried.Has(kind.GroupKind()) {
+			continue
+		}
+		e.tried.Insert(kind.GroupKind())
+		objects, listed, err := e.list(ctx, kind, "", metav1.ListOptions{})
+		if err != nil {
+			return err
+		}
+		if listed {
+			e.add(objects)
+			e.Header.Complete = append(e.Header.Complete, kind.GroupKind().String())
+		}
 	}
-	return err
+	return nil
 }
 
-// list reports false, and notes why, if the list is refused. A kind that is not served has no objects.
-func (e *exporter) list(ctx context.Context, kind schema.GroupVersionKind, namespace string, options metav1.ListOptions) (objects []server.Object, listed bool, err error) {
-	resource, err := e.resourceOf(kind)
-	if resource != nil {
-		client := e.client.Resource(kind.GroupVersion().WithResource(resource.Name))
-		if !resource.Namespaced {
-			namespace = ""
-		}
-		// If a continue token expires, the pager starts again with one whole list.
-		var list runtime.Object
-		if list, _, err = pager.New(func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
-			return client.Namespace(namespace).List(ctx, options)
-		}).List(ctx, options); err == nil {
-			err = meta.EachListItem(list, func(item runtime.Object) error {
-				objects = append(objects, trimmed(item.(*unstructured.Unstructured)))
-				return nil
-			})
+// add passes over the objects that the snapshot holds already, in any version.
+func (e *exporter) add(objects []server.Object) {
+	for _, object := range objects {
+		target := server.TargetOf(object)
+		target.Kind.Version = ""
+		if !e.held.Has(target) {
+			e.held.Insert(target)
+			e.Objects = append(e.Objects, object)
 		}
 	}
-	switch {
-	case apierrors.IsForbidden(err):
-		e.Header.Incomplete[kind.GroupKind().String()] = "listing it is forbidden"
-		return nil, false, nil
-	case err != nil:
-		return nil, false, fmt.Errorf("listing %s: %w", kind.GroupKind(), err)
-	}
-	return objects, true, nil
-}
-
-// resourceOf returns nil for a kind that is not served.
-func (e *exporter) resourceOf(kind schema.GroupVersionKind) (*metav1.APIResource, error) {
-	served, err := e.discovery.ServerResourcesForGroupVersion(kind.GroupVersion().String())
-	if err != nil {
-		if apierrors.IsNotFound(err) {
-			err = nil
-		}
-		return nil, err
-	}
-	for _, resource := range served.APIResources {
-		if resource.Kind == kind.Kind && !strings.Contains(resource.Name, "/") {
-			return &resource, nil
-		}
-	}
-	return nil, nil
 }

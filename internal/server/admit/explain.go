@@ -2,8 +2,10 @@ package admit
 
 import (
 	"context"
+	"fmt"
 	"reflect"
 	"slices"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apiserver/pkg/admission"
@@ -43,9 +45,25 @@ func explainDecoding(t *trace.Trace, a admission.Attributes, o admission.ObjectI
 	if len(pruned) > 0 {
 		t.Add(trace.Step{Stage: "decoding", Message: "pruned, since the schema does not have them", Details: t.Describe(pruned)})
 	}
-	if len(defaulted) > 0 {
+	switch _, custom := a.GetObject().(runtime.Unstructured); {
+	case len(defaulted) == 0:
+	case custom: // its defaults are the user's own, and worth their values
 		t.Add(trace.Step{Stage: "decoding", Message: "defaulted", Details: t.Describe(defaulted)})
+	default:
+		t.Add(trace.Step{Stage: "decoding", Message: "defaulted " + firstPaths(defaulted)})
 	}
+}
+
+func firstPaths(changes []objpath.Change) string {
+	const most = 4
+	var paths []string
+	for _, change := range changes[:min(len(changes), most)] {
+		paths = append(paths, change.Path.String())
+	}
+	if len(changes) > most {
+		return fmt.Sprintf("%s and %d more", strings.Join(paths, ", "), len(changes)-most)
+	}
+	return strings.Join(paths, ", ")
 }
 
 // isEmpty finds the values that encoding drops or adds without any change of meaning.

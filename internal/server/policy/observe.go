@@ -3,7 +3,6 @@ package policy
 import (
 	"context"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -107,8 +106,6 @@ func (o observed) ForInput(ctx context.Context, attributes *admission.VersionedA
 	return results, remaining, err
 }
 
-var variableUse = regexp.MustCompile(`\bvariables\.\w+`)
-
 func (o observed) explain(condition trace.Condition, result cel.EvaluationResult, probe prober, secret bool) trace.Step {
 	name := condition.Field[1:].String()
 	step := stepOf(o.compiler.policy, condition.Field, name+" is false", strings.Join(strings.Fields(condition.Expression), " "))
@@ -123,7 +120,7 @@ func (o observed) explain(condition trace.Condition, result cel.EvaluationResult
 		return step
 	}
 	facts := probe.decisive(condition.Expression)
-	for _, variable := range variableUse.FindAllString(condition.Expression, -1) {
+	for _, variable := range variablesIn(condition.Expression) {
 		facts = append(facts, probe.fact(nil, variable))
 	}
 	for _, fact := range facts {

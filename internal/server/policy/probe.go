@@ -39,15 +39,38 @@ func (s scope) enclose(expression string) string {
 	return s(expression)
 }
 
-// decisive returns the parts of an expression that gave it its value, with theirs.
-func (p prober) decisive(expression string) []string {
-	// With no macros, `all` and `has` stay calls, and can be written out again.
+// parse returns nil for an expression that does not parse. With no macros, `all` and `has` stay calls, and can be written out again.
+func parse(expression string) *ast.AST {
 	reader, err := parser.NewParser(parser.EnableOptionalSyntax(true), parser.EnableIdentEscapeSyntax(true))
 	if err != nil {
 		return nil
 	}
 	parsed, errs := reader.Parse(common.NewTextSource(expression))
 	if len(errs.GetErrors()) > 0 {
+		return nil
+	}
+	return parsed
+}
+
+// variablesIn returns each of the policy's variables that an expression names, as it is written.
+func variablesIn(expression string) []string {
+	parsed := parse(expression)
+	if parsed == nil {
+		return nil
+	}
+	var names []string
+	ast.PreOrderVisit(parsed.Expr(), ast.NewExprVisitor(func(e ast.Expr) {
+		if e.Kind() == ast.SelectKind && e.AsSelect().Operand().AsIdent() == "variables" {
+			names = append(names, "variables."+e.AsSelect().FieldName())
+		}
+	}))
+	return names
+}
+
+// decisive returns the parts of an expression that gave it its value, with theirs.
+func (p prober) decisive(expression string) []string {
+	parsed := parse(expression)
+	if parsed == nil {
 		return nil
 	}
 	return descent{p, parsed.SourceInfo()}.why(nil, parsed.Expr())
