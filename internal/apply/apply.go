@@ -30,7 +30,7 @@ type Options struct {
 	// NoShortcuts sends every request the whole way. Tests hold the shortcuts to it.
 	NoShortcuts bool
 
-	// Observe, if set, sees each answer about the change. It is called from several goroutines, for one object from one.
+	// Observe, if set, sees each answer. It is called from several goroutines, for one object from one.
 	Observe func(Exchange)
 	// Judged, if set, is told of each object of the change that is done. It is called from several goroutines.
 	Judged func()
@@ -106,5 +106,6 @@ func (s *Session) run(passes []*pass) {
 	for _, p := range passes {
 		s.supplyDefinitions(p, inCluster)
 		p.run()
+		p.weighRivals(inCluster)
 	}
 }

@@ -14,10 +14,13 @@ import (
 
 // addCauses places faults in the entry's files, and keeps the causes in the order of their places.
 func (e *entry) addCauses(faults ...finding.Finding) {
+	if room := diagnose.MaxFaults - len(e.Result.Causes); len(faults) > room {
+		faults, e.Result.MoreCauses = faults[:room], true
+	}
 	for _, cause := range faults {
 		cause.Rule, cause.Severity = finding.Denied.Name, finding.Denied.Severity
 		cause.Field = strings.TrimPrefix(cause.Field, ".")
-		cause.Place = e.Manifest.Locate(cause.Path)
+		cause.Place = e.Manifest.LocateCause(cause.Path, cause.Flaw == finding.UnknownField)
 		e.Result.Causes = append(e.Result.Causes, cause)
 	}
 	slices.SortStableFunc(e.Result.Causes, finding.ByPlace)

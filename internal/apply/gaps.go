@@ -21,9 +21,17 @@ func dependsOn(gap *input.Gap) *finding.Finding {
 	return gap.Doubt.At(finding.Place{}, "it depends on "+gap.What)
 }
 
+// mayBeRefused is for an object that was built without all of its inputs.
+func mayBeRefused(item *input.Item, refusal string) *finding.Finding {
+	return item.Doubt.At(finding.Place{}, "it was built from incomplete input, and as built it would be refused: "+refusal)
+}
+
 // discountGaps takes out the causes that rest on a gap. If none is left, the verdict is unknown.
 // The response is nil if nothing was sent.
 func (e *entry) discountGaps(response *server.Response) {
+	if e.Result.Verdict == outcome.Denied && e.Manifest.Doubt != nil {
+		e.Result.SetUnknown(mayBeRefused(e.Manifest.Item, e.Result.Causes[0].Statement()))
+	}
 	if e.Result.Verdict != outcome.Denied || len(e.Manifest.Gaps) == 0 {
 		return
 	}
@@ -91,6 +99,9 @@ func gapReadBy(item *input.Item, denial trace.PolicyDenial, asJudged func(objpat
 
 // gapBehindDerived is discountGaps for an object that a controller made of the item's.
 func gapBehindDerived(item *input.Item, response *server.Response) *finding.Finding {
+	if !response.Allowed() && item.Doubt != nil {
+		return mayBeRefused(item, response.Status.Message)
+	}
 	if response.Allowed() || len(item.Gaps) == 0 {
 		return nil
 	}

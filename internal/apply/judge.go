@@ -71,8 +71,6 @@ func (p *pass) submit(e *entry) *server.Response {
 				watcher.Stored(e.Object, response)
 			}
 		}
-	case p.isBase:
-		e.Result.Deny(response.Stage(), response.Status)
 	default:
 		p.explainDenial(e, response)
 	}

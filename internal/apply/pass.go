@@ -36,7 +36,7 @@ type pass struct {
 	from    *deployment.Deployment
 	entries []*entry
 	sender  sender
-	// isBase is set for the earlier manifests, whose verdicts nobody reads.
+	// isBase is set for the earlier manifests, whose results only show which problems are new.
 	isBase bool
 	// shortcuts is set if the server may skip field tracking for what is not applied again.
 	shortcuts bool
@@ -120,7 +120,7 @@ func (p *pass) notify(event func(controller.Watcher) func()) {
 
 func (p *pass) observe(o *outcome.Object, response *server.Response, derived bool) {
 	o.Result.NoteTrace(&response.Trace)
-	if observe := p.session.options.Observe; observe != nil && !p.isBase {
+	if observe := p.session.options.Observe; observe != nil {
 		observe(Exchange{Cluster: p.cluster, Client: p.sender.client, Object: o, Response: response, Derived: derived})
 	}
 }

@@ -4,10 +4,12 @@ package check
 import (
 	"cmp"
 	"maps"
+	"path"
 	"slices"
 	"sync/atomic"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/kubeverdict/kubeverdict/internal/apply"
 	"github.com/kubeverdict/kubeverdict/internal/cluster"
@@ -17,7 +19,6 @@ import (
 	"github.com/kubeverdict/kubeverdict/internal/input"
 	"github.com/kubeverdict/kubeverdict/internal/outcome"
 	"github.com/kubeverdict/kubeverdict/internal/parallel"
-	"github.com/kubeverdict/kubeverdict/internal/redact"
 	"github.com/kubeverdict/kubeverdict/internal/server"
 	"github.com/kubeverdict/kubeverdict/internal/server/trace"
 	"github.com/kubeverdict/kubeverdict/internal/workspace"
@@ -30,8 +31,6 @@ type Options struct {
 	State []*input.Item
 	// StateOf holds, by a cluster's name, the objects that exist in that one alone.
 	StateOf map[string][]*input.Item
-	// Only, if set, names the one cluster to judge.
-	Only string
 	// Suppliers make the CRDs that neither the repository nor the state has.
 	Suppliers   []cluster.Supplier
 	Controllers controller.Settings
@@ -86,6 +85,13 @@ func (c *Checker) APIVersions() []string {
 	return c.common.APIVersions()
 }
 
+func (c *Checker) clusterNamed(name string) *cluster.Cluster {
+	if name == "" {
+		return c.common
+	}
+	return cmp.Or(c.named[name], c.named[path.Base(name)], c.common)
+}
+
 func (c *Checker) reset() {
 	for _, undo := range slices.Backward(c.undo) {
 		undo()
@@ -99,16 +105,18 @@ func (c *Checker) Run(current, base *workspace.Workspace) *Report {
 	plan := newPlan(current, base, c.options)
 	warmUp(c.common.Server, plan.objects)
 
+	plan.findings = slices.Concat(c.stateFindings(plan), plan.findings)
+
 	var done atomic.Int64
-	run := run{resolver: cluster.Resolver{Repository: plan.library, Suppliers: c.options.Suppliers}, options: apply.Options{
+	run := run{hasBase: plan.hasBase, resolver: cluster.Resolver{Repository: plan.library, Suppliers: c.options.Suppliers}, options: apply.Options{
 		Kubectl: c.options.Kubectl, User: c.options.User, Subresource: c.options.Subresource, Controllers: controller.All(c.options.Controllers),
 		Trace: c.options.Trace, KeepStored: c.options.KeepStored, NoShortcuts: c.options.NoShortcuts, Observe: observe,
 	}}
 	if progress := c.options.Progress; progress != nil {
 		run.options.Judged = func() { progress(int(done.Add(1)), len(plan.objects)) }
 	}
-	for _, group := range plan.groups(c.named) {
-		target := cmp.Or(c.named[group[0].cluster], c.common)
+	for _, group := range plan.groups(func(name string) bool { return c.clusterNamed(name) != c.common }) {
+		target := c.clusterNamed(group[0].cluster)
 		c.reset()
 		c.undo = append(c.undo, target.Checkpoint())
 		run.applyGroup(target, group)
@@ -127,43 +135,23 @@ func warmUp(target *server.Server, objects []*outcome.Object) {
 	parallel.Each(len(kinds), func(i int) { target.Resolve(kinds[i]) })
 }
 
-func (c *Checker) report(plan *plan) *Report {
-	report := newReport(plan.skipped)
-	add := adder{report: report, severities: c.options.Severities}
-	items := slices.Concat(c.options.State, plan.items())
-	for _, name := range slices.Sorted(maps.Keys(c.named)) {
-		items = append(items, c.options.StateOf[name]...)
-		add.findings(slices.DeleteFunc(slices.Clone(c.named[name].Findings), c.isCommon)...)
-	}
-	add.findings(c.common.Findings...)
-
-	censor := redact.New(items, secretsAreParams(items))
-	report.Results = slices.Grow(report.Results, len(plan.objects))
+// stateFindings returns what is wrong with the state of each cluster, and with the CRDs there that the plan uses.
+func (c *Checker) stateFindings(plan *plan) []finding.Finding {
+	used := sets.New[schema.GroupKind]()
 	for _, o := range plan.objects {
-		examine(o)
-		o.Rewrite(censor.For(o.Result.Subject, o.Manifest.Object))
-		add.object(o)
-		if c.options.KeepStored && o.Stored != nil && o.Result.Verdict == outcome.Allowed && !o.Manifest.Implied {
-			report.Stored = append(report.Stored, censor.Stored(o.Manifest.Object, o.Stored))
+		used.Insert(o.Target.Kind.GroupKind())
+	}
+	clusters := []*cluster.Cluster{c.common}
+	for _, name := range slices.Sorted(maps.Keys(c.named)) {
+		clusters = append(clusters, c.named[name])
+	}
+	var findings []finding.Finding
+	for _, loaded := range clusters {
+		for _, f := range slices.Concat(loaded.Findings, loaded.InvalidDefinitions(used)) {
+			if !slices.ContainsFunc(findings, func(other finding.Finding) bool { return other.Rule == f.Rule && other.Place == f.Place }) {
+				findings = append(findings, f)
+			}
 		}
 	}
-	add.findings(plan.findings...)
-	for _, destination := range plan.destinations {
-		add.findings(destination.findings...)
-	}
-	return report
-}
-
-func (c *Checker) isCommon(f finding.Finding) bool {
-	return slices.ContainsFunc(c.common.Findings, func(common finding.Finding) bool { return common.Rule == f.Rule && common.Place == f.Place })
-}
-
-func secretsAreParams(items []*input.Item) bool {
-	var objects []server.Object
-	for _, item := range items {
-		if item.Object != nil {
-			objects = append(objects, item.Object)
-		}
-	}
-	return apply.FindParams(objects).HaveKind(schema.GroupKind{Kind: "Secret"})
+	return findings
 }

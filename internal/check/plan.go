@@ -22,6 +22,7 @@ type plan struct {
 	library  cluster.Library
 	skipped  []input.Skipped
 	findings []finding.Finding
+	hasBase  bool
 }
 
 // destination is one cluster, or the copy of a cluster that a deployment has to itself.
@@ -32,6 +33,9 @@ type destination struct {
 
 	// removals is filled in when the change is applied.
 	removals []apply.Removal
+	// earlier holds each present object's self in the base.
+	earlier map[*outcome.Object]*outcome.Object
+	access  []AccessChange
 	// findings holds those that are about no object of the change.
 	findings []finding.Finding
 }
@@ -49,7 +53,7 @@ func keyOf(d *deployment.Deployment) destinationKey {
 }
 
 func newPlan(current, base *workspace.Workspace, options Options) *plan {
-	p := &plan{library: cluster.Library{}, skipped: slices.Clone(current.Skipped)}
+	p := &plan{library: cluster.Library{}, skipped: slices.Clone(current.Skipped), hasBase: base != nil}
 	byKey := map[destinationKey]*destination{}
 	destinationOf := func(key destinationKey) *destination {
 		if byKey[key] == nil {
@@ -59,7 +63,7 @@ func newPlan(current, base *workspace.Workspace, options Options) *plan {
 		return byKey[key]
 	}
 
-	present := chosen(current, options.Only)
+	present := filled(current)
 	for _, from := range present {
 		d := destinationOf(keyOf(from))
 		d.current = append(d.current, p.batchOf(from, options, true))
@@ -72,13 +76,7 @@ func newPlan(current, base *workspace.Workspace, options Options) *plan {
 		return p
 	}
 
-	earlier := chosen(base, options.Only)
-	if len(earlier) == 1 && len(present) == 1 { // They are each other's, wherever they lie.
-		only := *earlier[0]
-		only.Cluster, only.Key = present[0].Cluster, present[0].Key
-		earlier[0] = &only
-	}
-	for _, from := range earlier {
+	for _, from := range renamed(filled(base), present) {
 		d := destinationOf(keyOf(from))
 		d.base = append(d.base, p.batchOf(from, options, false))
 	}
@@ -90,10 +88,31 @@ func newPlan(current, base *workspace.Workspace, options Options) *plan {
 	return p
 }
 
-// chosen returns the deployments that hold anything, of one cluster if it is named.
-func chosen(from *workspace.Workspace, only string) []*deployment.Deployment {
+// renamed gives each earlier deployment the cluster and the key of its successor, where those have changed.
+func renamed(earlier, present []*deployment.Deployment) []*deployment.Deployment {
+	byKey := map[string][]*deployment.Deployment{}
+	for _, d := range present {
+		byKey[d.Key] = append(byKey[d.Key], d)
+	}
+	for i, from := range earlier {
+		successors := byKey[from.Key]
+		switch {
+		case len(earlier) == 1 && len(present) == 1: // They are each other's, wherever they lie.
+			successors = present
+		case len(successors) != 1 || from.Cluster != "" && successors[0].Cluster != "":
+			continue
+		}
+		moved := *from
+		moved.Cluster, moved.Key = successors[0].Cluster, successors[0].Key
+		earlier[i] = &moved
+	}
+	return earlier
+}
+
+// filled returns the deployments that hold anything.
+func filled(from *workspace.Workspace) []*deployment.Deployment {
 	return slices.DeleteFunc(slices.Clone(from.Deployments), func(d *deployment.Deployment) bool {
-		return len(d.Objects)+len(d.Findings) == 0 || only != "" && d.Cluster != only
+		return len(d.Objects)+len(d.Findings) == 0
 	})
 }
 
@@ -123,13 +142,13 @@ func (p *plan) batchOf(from *deployment.Deployment, options Options, reported bo
 
 // groups puts together the destinations that bring no CRD and start from the same state.
 // They share one loan of CRDs, because serving a large one is slow to set up.
-func (p *plan) groups(withOwnState map[string]*cluster.Cluster) [][]*destination {
+func (p *plan) groups(hasOwnState func(cluster string) bool) [][]*destination {
 	var (
 		groups    [][]*destination
 		borrowers []*destination
 	)
 	for _, d := range p.destinations {
-		if withOwnState[d.cluster] != nil || slices.ContainsFunc(slices.Concat(d.base, d.current), apply.Batch.DefinesKinds) {
+		if hasOwnState(d.cluster) || slices.ContainsFunc(slices.Concat(d.base, d.current), apply.Batch.DefinesKinds) {
 			groups = append(groups, []*destination{d})
 		} else {
 			borrowers = append(borrowers, d)
@@ -153,12 +172,18 @@ func (p *plan) items() []*input.Item {
 	return items
 }
 
+func objectsOf(batches []apply.Batch) []*outcome.Object {
+	var objects []*outcome.Object
+	for _, batch := range batches {
+		objects = append(objects, batch.Objects...)
+	}
+	return objects
+}
+
 func itemsOf(batches []apply.Batch) []*input.Item {
 	var items []*input.Item
-	for _, batch := range batches {
-		for _, o := range batch.Objects {
-			items = append(items, o.Manifest.Item)
-		}
+	for _, o := range objectsOf(batches) {
+		items = append(items, o.Manifest.Item)
 	}
 	return items
 }

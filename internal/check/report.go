@@ -21,10 +21,18 @@ type Report struct {
 	Skipped  []input.Skipped   `json:"skipped"`
 	// Suppressed holds the entries that a waiver or the baseline accepts. They stay in Results and Findings.
 	Suppressed []Entry `json:"suppressed,omitempty"`
-	Summary    Summary `json:"summary"`
+	// Stale names the waivers and the baseline's entries that match nothing. They fail nothing.
+	Stale []finding.Finding `json:"stale,omitempty"`
+	// Changes is nil if there is no base.
+	Changes []Change `json:"changes,omitzero"`
+	// Access is nil likewise.
+	Access  []AccessChange `json:"access,omitzero"`
+	Summary Summary        `json:"summary"`
 
 	// Entries lists all that needs attention: causes of denials, unknown verdicts, the server's warnings, and findings.
 	Entries []Entry `json:"-"`
+	// FailOn is the least severity that fails the run. Empty means Error.
+	FailOn finding.Severity `json:"-"`
 	// Stored holds the allowed objects as the server would store them, if Options.KeepStored is set.
 	Stored []server.Object `json:"-"`
 }
@@ -34,8 +42,10 @@ type Entry struct {
 	finding.Finding
 	// Result is the index in Report.Results of the object that it is about, or -1.
 	Result int `json:"result"`
-	// Source is that of the result.
+	// Source names the build and the cluster of that object.
 	Source string `json:"-"`
+	// InBase is set if the object's earlier self had the same finding.
+	InBase bool `json:"-"`
 }
 
 // Summary counts results by verdict, and skipped files.
@@ -44,6 +54,8 @@ type Summary struct {
 	Denied  int `json:"denied"`
 	Unknown int `json:"unknown"`
 	Skipped int `json:"skipped"`
+	// Suppressed counts entries, whose results are still counted above.
+	Suppressed int `json:"suppressed,omitempty"`
 }
 
 func newReport(skipped []input.Skipped) *Report {
@@ -58,14 +70,16 @@ func newReport(skipped []input.Skipped) *Report {
 func (r *Report) Suppress(why func(finding.Finding) string) {
 	var standing []Entry
 	for _, entry := range r.Entries {
-		entry.SuppressedBy = why(entry.Finding)
+		if !entry.Doubt.Incomplete { // What was not looked at cannot be accepted.
+			entry.SuppressedBy = why(entry.Finding)
+		}
 		if entry.SuppressedBy != "" {
 			r.Suppressed = append(r.Suppressed, entry)
 		} else {
 			standing = append(standing, entry)
 		}
 	}
-	r.Entries = standing
+	r.Entries, r.Summary.Suppressed = standing, len(r.Suppressed)
 }
 
 // Standing returns the findings of the entries that are not suppressed.
@@ -77,70 +91,19 @@ func (r *Report) Standing() []finding.Finding {
 	return findings
 }
 
-// Fails reports whether an entry that is not suppressed has the given severity or a higher one.
-func (r *Report) Fails(least finding.Severity) bool {
+// Fails reports whether an entry that is not suppressed is as grave as FailOn.
+func (r *Report) Fails() bool {
+	least := cmp.Or(r.FailOn, finding.Error)
 	return slices.ContainsFunc(r.Entries, func(entry Entry) bool { return entry.Severity.Compare(least) >= 0 })
 }
 
-// adder fills a report.
-type adder struct {
-	report *Report
-	// severities overrides those of rules.
-	severities map[string]finding.Severity
-}
-
-func (a adder) object(o *outcome.Object) {
-	r, result := a.report, o.Result
-	if o.Manifest.Implied && result.Verdict != outcome.Denied && len(o.Findings) == 0 {
-		return
-	}
-	entry := func(f finding.Finding) Entry {
-		f.Subject = result.Subject
-		return Entry{Finding: f, Result: len(r.Results), Source: result.Source}
-	}
-	switch result.Verdict {
-	case outcome.Allowed:
-		r.Summary.Allowed++
-	case outcome.Denied:
-		r.Summary.Denied++
-		for _, cause := range result.Causes {
-			r.Entries = append(r.Entries, entry(cause))
+// Incomplete returns the entries for what we failed to look at. With any, the run cannot pass.
+func (r *Report) Incomplete() []Entry {
+	var entries []Entry
+	for _, entry := range r.Entries {
+		if entry.Doubt.Incomplete {
+			entries = append(entries, entry)
 		}
-	case outcome.Unknown:
-		r.Summary.Unknown++
-		r.Entries = append(r.Entries, entry(*result.Doubt.At(result.Start(), result.Message)))
 	}
-	for _, f := range serverWarnings(&result) {
-		a.list(entry(f))
-	}
-	slices.SortStableFunc(o.Findings, func(a, b finding.Finding) int {
-		return cmp.Or(cmp.Compare(a.File, b.File), cmp.Compare(a.Line, b.Line))
-	})
-	for _, f := range o.Findings {
-		a.finding(entry(f))
-	}
-	r.Results, r.Effects = append(r.Results, result), append(r.Effects, o.Effects...)
-}
-
-// findings adds some that are about no result.
-func (a adder) findings(findings ...finding.Finding) {
-	for _, f := range findings {
-		a.finding(Entry{Finding: f, Result: -1})
-	}
-}
-
-func (a adder) finding(entry Entry) {
-	if listed, ok := a.list(entry); ok {
-		a.report.Findings = append(a.report.Findings, listed.Finding)
-	}
-}
-
-// list adds an entry with the severity that the configuration gives its rule, unless that is off.
-func (a adder) list(entry Entry) (Entry, bool) {
-	entry.Severity = cmp.Or(a.severities[entry.Rule], entry.Severity)
-	if entry.Severity == finding.Off {
-		return entry, false
-	}
-	a.report.Entries = append(a.report.Entries, entry)
-	return entry, true
+	return entries
 }

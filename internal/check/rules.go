@@ -4,13 +4,13 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/kubeverdict/kubeverdict/internal/accessdiff"
 	"github.com/kubeverdict/kubeverdict/internal/apply"
 	"github.com/kubeverdict/kubeverdict/internal/cluster"
 	"github.com/kubeverdict/kubeverdict/internal/controller"
 	"github.com/kubeverdict/kubeverdict/internal/diagnose"
 	"github.com/kubeverdict/kubeverdict/internal/finding"
 	"github.com/kubeverdict/kubeverdict/internal/input"
-	"github.com/kubeverdict/kubeverdict/internal/outcome"
 )
 
 // rule is one of check's own. It sets the function for the moment at which it looks.
@@ -18,6 +18,8 @@ type rule struct {
 	*finding.Rule
 	// answered sees each answer of the server about an object or its Pods.
 	answered func(apply.Exchange)
+	// compared sees each destination once both revisions are applied.
+	compared func(*destination)
 }
 
 var rules = []rule{
@@ -25,11 +27,14 @@ var rules = []rule{
 	{Rule: diagnose.DroppedField, answered: findDroppedFields},
 	{Rule: integerOverflow, answered: findOverflows},
 	{Rule: diagnose.UnservedResource, answered: findUnservedResources},
+	{Rule: baseNotBuilt, compared: findUnbuiltBases},
+	{Rule: danglingReference, compared: findDanglingReferences},
+	{Rule: pruneRefused, compared: findRefusedPruning},
 }
 
 // Rules lists every rule that a report can hold, by name.
 func Rules() []*finding.Rule {
-	all := slices.Concat([]*finding.Rule{finding.Denied, finding.Unknown, input.DuplicateKey, input.BooleanKey, input.LostDocument}, cluster.Rules)
+	all := slices.Concat([]*finding.Rule{finding.Denied, finding.Unknown, input.DuplicateKey, input.BooleanKey, input.LostDocument, accessdiff.Escalated}, cluster.Rules)
 	for _, r := range rules {
 		all = append(all, r.Rule)
 	}
@@ -40,6 +45,12 @@ func Rules() []*finding.Rule {
 	return all
 }
 
+// Applies reports whether a check can have findings of the rule with a name.
+func Applies(name string, hasBase bool) bool {
+	needsBase := name == accessdiff.Escalated.Name || slices.ContainsFunc(rules, func(r rule) bool { return r.Name == name && r.compared != nil })
+	return (hasBase || !needsBase) && slices.ContainsFunc(Rules(), func(r *finding.Rule) bool { return r.Name == name })
+}
+
 func observe(exchange apply.Exchange) {
 	for _, r := range rules {
 		if r.answered != nil {
@@ -48,9 +59,10 @@ func observe(exchange apply.Exchange) {
 	}
 }
 
-// examine reports the oddities of a document's text with the first object that it holds.
-func examine(o *outcome.Object) {
-	if o.Manifest.Object != nil && o.Manifest.IsFirst() {
-		o.Findings = append(o.Findings, o.Manifest.Document.Oddities()...)
+func compare(d *destination) {
+	for _, r := range rules {
+		if r.compared != nil {
+			r.compared(d)
+		}
 	}
 }

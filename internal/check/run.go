@@ -5,6 +5,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/kubeverdict/kubeverdict/internal/accessdiff"
 	"github.com/kubeverdict/kubeverdict/internal/apply"
 	"github.com/kubeverdict/kubeverdict/internal/cluster"
 	"github.com/kubeverdict/kubeverdict/internal/server/trace"
@@ -14,6 +15,7 @@ import (
 type run struct {
 	resolver cluster.Resolver
 	options  apply.Options
+	hasBase  bool
 }
 
 // applyGroup gives each destination its own copy of the cluster. The last one's writes are left for the caller to undo.
@@ -39,7 +41,18 @@ func (r run) applyGroup(target *cluster.Cluster, group []*destination) {
 func (r run) apply(target *cluster.Cluster, loan *cluster.Loan, d *destination) {
 	session := apply.NewSession(target, loan, r.options)
 	session.ApplyBase(d.base)
+	var access *accessdiff.Access
+	if r.hasBase && d.touchesAccess() {
+		access = new(accessdiff.Capture(target.Server))
+	}
 	d.removals = session.ApplyChange(d.current)
+	if r.hasBase {
+		d.pairWithBase()
+		compare(d)
+	}
+	if access != nil {
+		d.compareAccess(target.Server, *access)
+	}
 	if r.options.Trace == trace.Explanation {
 		placePolicies(target, d)
 	}

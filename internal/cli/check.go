@@ -5,13 +5,14 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 
 	"github.com/spf13/cobra"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/kubeverdict/kubeverdict/internal/check"
-	"github.com/kubeverdict/kubeverdict/internal/config"
 	"github.com/kubeverdict/kubeverdict/internal/deployment"
+	"github.com/kubeverdict/kubeverdict/internal/engine"
 	"github.com/kubeverdict/kubeverdict/internal/finding"
 	"github.com/kubeverdict/kubeverdict/internal/input"
 	"github.com/kubeverdict/kubeverdict/internal/report"
@@ -29,6 +30,7 @@ type checkCommand struct {
 	clientSide *choice[bool]
 	validation *choice[string]
 
+	cluster        string
 	explain        bool
 	baseline       string
 	updateBaseline bool
@@ -55,6 +57,7 @@ func newCheckCommand() *cobra.Command {
 	flags.StringVar(&c.options.Kubectl.FieldManager, "field-manager", "", "the `NAME` that owns the applied fields (default: as kubectl)")
 	flags.BoolVar(&c.options.Kubectl.ForceConflicts, "force-conflicts", false, "take over fields that other managers own")
 	flags.StringVar(&c.options.Subresource, "subresource", "", "apply to the subresource of this `NAME`, such as status")
+	flags.StringVar(&c.cluster, "cluster", "", "judge only the cluster of this `NAME`, as reports give it, or its last part")
 	c.clientSide = newChoice(cmd, "apply", "", "server", "the kind of kubectl apply; a lenient --validate implies client", map[string]bool{"server": false, "client": true})
 	c.validation = newChoice(cmd, "validate", "", "strict", "what the client does about unknown fields", map[string]string{
 		"strict": metav1.FieldValidationStrict, "warn": metav1.FieldValidationWarn, "ignore": metav1.FieldValidationIgnore,
@@ -79,22 +82,23 @@ func (c *checkCommand) run(cmd *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
-	if c.baseline = cmp.Or(c.baseline, setup.config.Baseline); c.updateBaseline && c.baseline == "" {
+	if c.updateBaseline && cmp.Or(c.baseline, setup.config.Baseline) == "" {
 		return errors.New("--update-baseline needs --baseline FILE")
 	}
 	outcome, err := c.check(cmd, setup)
 	if err != nil {
 		return err
 	}
+	outcome.FailOn = c.failOn.value()
 	for _, skipped := range outcome.Skipped {
 		if skipped.Reason == input.SkipLoop {
 			fmt.Fprintln(cmd.ErrOrStderr(), report.Printable("kubeverdict: skipped "+skipped.File+": "+skipped.Reason))
 		}
 	}
-	if len(outcome.Results) == 0 {
+	if len(outcome.Results)+len(outcome.Changes) == 0 && !outcome.Fails() {
 		return errors.New("no Kubernetes object found" + report.WhySkipped(outcome.Skipped))
 	}
-	if err := c.suppress(outcome, setup.config); err != nil {
+	if err := c.suppress(outcome, setup); err != nil {
 		return err
 	}
 
@@ -106,7 +110,18 @@ func (c *checkCommand) run(cmd *cobra.Command, args []string) error {
 			return err
 		}
 	}
-	if outcome.Fails(c.failOn.value()) {
+	return endOf(outcome)
+}
+
+// endOf gives the error that sets the exit code, once the report is written.
+func endOf(outcome *check.Report) error {
+	incomplete := outcome.Incomplete()
+	switch {
+	case slices.ContainsFunc(incomplete, func(entry check.Entry) bool { return entry.Doubt == finding.OurFault }):
+		return errOurFault
+	case len(incomplete) > 0:
+		return fmt.Errorf("not everything was checked: %w", &incomplete[0].Finding)
+	case outcome.Fails():
 		return errFailed
 	}
 	return nil
@@ -117,7 +132,7 @@ func (c *checkCommand) check(cmd *cobra.Command, setup *offlineSetup) (*check.Re
 	defer progress.clear()
 
 	options := &c.options
-	options.Cluster, options.State, options.Controllers = setup.cluster, setup.state, setup.config.Settings
+	options.Cluster, options.State, options.StateOf, options.Controllers = setup.cluster, setup.state, setup.stateOf, setup.config.Settings
 	options.Skip, options.Severities = setup.config.SkipObject, setup.config.Severities()
 	options.KeepStored, options.Progress = c.output.name == "yaml", progress.of("objects judged")
 	if c.explain {
@@ -147,22 +162,16 @@ func (c *checkCommand) check(cmd *cobra.Command, setup *offlineSetup) (*check.Re
 	if err != nil {
 		return nil, err
 	}
-	return checker.Run(current, base), nil
-}
-
-func (c *checkCommand) suppress(outcome *check.Report, settings *config.Config) error {
-	outcome.Suppress(settings.Waive)
-	if c.updateBaseline {
-		if err := config.WriteBaseline(c.baseline, outcome.Standing()); err != nil {
-			return err
+	if c.cluster != "" {
+		if err := onlyCluster(c.cluster, current, base); err != nil {
+			return nil, err
 		}
 	}
-	if c.baseline == "" {
-		return nil
+	if platform := platformOf(itemsOf(current)); platform != "" && cmp.Or(setup.platform, platformOf(setup.state)) == "" {
+		options.Cluster.Engines = engine.For(platform, true)
+		if checker, err = check.New(*options); err != nil {
+			return nil, err
+		}
 	}
-	accepts, err := config.ReadBaseline(c.baseline)
-	if err == nil {
-		outcome.Suppress(accepts)
-	}
-	return err
+	return checker.Run(current, base), nil
 }

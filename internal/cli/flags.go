@@ -5,15 +5,19 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
+	cliflag "k8s.io/component-base/cli/flag"
 
 	"github.com/kubeverdict/kubeverdict/internal/audit"
 	"github.com/kubeverdict/kubeverdict/internal/check"
 	"github.com/kubeverdict/kubeverdict/internal/cluster"
 	"github.com/kubeverdict/kubeverdict/internal/config"
+	"github.com/kubeverdict/kubeverdict/internal/confine"
+	"github.com/kubeverdict/kubeverdict/internal/engine"
 	"github.com/kubeverdict/kubeverdict/internal/finding"
 	"github.com/kubeverdict/kubeverdict/internal/input"
 	"github.com/kubeverdict/kubeverdict/internal/server"
@@ -26,10 +30,13 @@ var errNoPath = errors.New("give at least one PATH: a file, a folder, or - for s
 
 // offlineFlags are those that every offline command has.
 type offlineFlags struct {
-	filenames []string
-	state     []string
-	version   string
-	config    string
+	filenames     []string
+	state         []string
+	version       string
+	config        string
+	platform      string
+	runtimeConfig cliflag.ConfigurationMap
+	confine       bool
 }
 
 func (f *offlineFlags) register(cmd *cobra.Command) {
@@ -37,6 +44,10 @@ func (f *offlineFlags) register(cmd *cobra.Command) {
 	flags.StringArrayVarP(&f.filenames, "filename", "f", nil, "a `PATH`: a file, a folder, or - for standard input")
 	flags.StringArrayVar(&f.state, "cluster-state", nil, "a `PATH` of objects that exist already; they are loaded, not judged")
 	flags.StringVar(&f.config, "config", "", "the configuration `FILE` (default: the nearest "+config.FileName+")")
+	flags.StringVar(&f.platform, "platform", "", "the `NAME` of the distribution whose admission and kinds to add: openshift")
+	f.runtimeConfig = cliflag.ConfigurationMap{}
+	flags.Var(&f.runtimeConfig, "runtime-config", "`GROUP/VERSION=true|false` pairs that turn APIs on and off, as kube-apiserver's flag")
+	flags.BoolVar(&f.confine, "confine", false, "read nothing outside the checkout, even if its own files name it; for other people's pull requests")
 	flags.StringVar(&f.version, "kubernetes-version", "", fmt.Sprintf("the release to model, `1.NN`, from 1.%d to 1.%d (default 1.%[2]d)", release.Oldest, release.Newest))
 }
 
@@ -45,7 +56,12 @@ type offlineSetup struct {
 	paths   []string
 	config  *config.Config
 	cluster server.Options
-	state   []*input.Item
+	// platform is the one that was asked for, if any.
+	platform engine.Platform
+	confine  bool
+	state    []*input.Item
+	// stateOf holds the state of single clusters, by their names in the configuration.
+	stateOf map[string][]*input.Item
 	// stateFiles holds the RealPath of each file that state was read from.
 	stateFiles map[string]bool
 }
@@ -75,28 +91,6 @@ func (f *offlineFlags) loadCluster(cmd *cobra.Command, paths ...string) (*offlin
 		return nil, err
 	}
 	return setup, setup.selectRelease()
-}
-
-// read looks for the configuration from the first path.
-func (f *offlineFlags) read(cmd *cobra.Command, paths []string) (*offlineSetup, error) {
-	s := &offlineSetup{paths: paths, config: &config.Config{}, stateFiles: map[string]bool{}}
-	var err error
-	if path := cmp.Or(f.config, config.Find(s.paths[0])); path != "" {
-		if s.config, err = config.Load(path, ruleNames()); err != nil {
-			return nil, err
-		}
-	}
-	s.cluster = s.config.Cluster()
-	s.cluster.Version = cmp.Or(f.version, s.cluster.Version)
-	if s.state, err = input.ReadState(slices.Concat(s.config.ClusterState, f.state), cmd.InOrStdin()); err != nil {
-		return nil, err
-	}
-	for i, item := range s.state {
-		if i == 0 || item.Document.File != s.state[i-1].Document.File {
-			s.stateFiles[input.RealPath(item.Document.File)] = true
-		}
-	}
-	return s, nil
 }
 
 // skipFile keeps state that lies within a folder from being judged with it. A file that is named is judged.
@@ -171,10 +165,6 @@ func (c *choice[T]) Set(name string) error {
 	return nil
 }
 
-func (s *offlineSetup) selectRelease() error {
-	return cluster.SelectRelease(&s.cluster, s.state)
-}
-
 // ruleNames lists the rules that a configuration may name.
 func ruleNames() []string {
 	var names []string
@@ -185,4 +175,54 @@ func ruleNames() []string {
 		names = append(names, rule.Name)
 	}
 	return slices.Compact(slices.Sorted(slices.Values(names)))
+}
+
+// read looks for the configuration from the first path.
+func (f *offlineFlags) read(cmd *cobra.Command, paths []string) (*offlineSetup, error) {
+	s := &offlineSetup{paths: paths, confine: f.confine, stateOf: map[string][]*input.Item{}, stateFiles: map[string]bool{}}
+	var err error
+	if s.config, err = f.readConfig(paths[0]); err != nil {
+		return nil, err
+	}
+	if s.platform, err = engine.ParsePlatform(cmp.Or(f.platform, string(s.config.Platform))); err != nil {
+		return nil, err
+	}
+	s.cluster = s.config.Server()
+	s.cluster.Version = cmp.Or(f.version, s.cluster.Version)
+	maps.Copy(s.cluster.RuntimeConfig, f.runtimeConfig)
+	return s, s.readAllState(cmd, f.state)
+}
+
+func (f *offlineFlags) readConfig(near string) (*config.Config, error) {
+	if f.config != "" {
+		return config.Load(confine.New(f.confine, f.config), f.config, ruleNames())
+	}
+	if found := config.Find(near); found != "" { // Nobody named it, so as a link it may not leave its checkout.
+		return config.Load(confine.New(f.confine, filepath.Dir(found)), found, ruleNames())
+	}
+	return &config.Config{}, nil
+}
+
+// selectRelease fixes the release and the platform, once all of the state is read.
+func (s *offlineSetup) selectRelease() error {
+	s.cluster.Engines = engine.For(cmp.Or(s.platform, platformOf(s.state)), true)
+	all := s.state
+	for _, name := range slices.Sorted(maps.Keys(s.stateOf)) {
+		if snapshot, _ := cluster.FindSnapshot(all); snapshot == nil { // The first snapshot decides, and SelectRelease reports a bad one.
+			all = s.stateOf[name]
+		}
+	}
+	return cluster.SelectRelease(&s.cluster, all)
+}
+
+func platformOf(items []*input.Item) engine.Platform {
+	for _, item := range items {
+		if item.Object == nil {
+			continue
+		}
+		if platform := engine.Detect(item.Object); platform != "" {
+			return platform
+		}
+	}
+	return ""
 }

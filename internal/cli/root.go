@@ -26,6 +26,9 @@ const (
 // errFailed ends a command whose report has already said what failed.
 var errFailed = errors.New("failed")
 
+// errOurFault ends one whose report names an object on which this program failed.
+var errOurFault = errors.New("internal error")
+
 // Main runs a command line, which starts with the program's name, and returns its exit code.
 func Main(args []string, stdin io.Reader, stdout, stderr io.Writer) (code int) {
 	defer func() {
@@ -58,6 +61,8 @@ func Main(args []string, stdin io.Reader, stdout, stderr io.Writer) (code int) {
 		return exitOK
 	case errors.Is(err, errFailed):
 		return exitFailed
+	case errors.Is(err, errOurFault):
+		return exitOurFault
 	default:
 		fmt.Fprintln(stderr, "kubeverdict:", report.Printable(err.Error()))
 		return exitUnusable

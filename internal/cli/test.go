@@ -12,6 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/kubeverdict/kubeverdict/internal/engine"
 	"github.com/kubeverdict/kubeverdict/internal/input"
 	"github.com/kubeverdict/kubeverdict/internal/live"
 	"github.com/kubeverdict/kubeverdict/internal/report"
@@ -92,6 +93,7 @@ func (c *testCommand) run(cmd *cobra.Command, args []string) error {
 }
 
 func (c *testCommand) options(cmd *cobra.Command, setup *offlineSetup) (options scenario.Options, err error) {
+	setup.cluster.Engines = engine.For(setup.platform, false) // In a test nothing is assumed.
 	options = scenario.Options{Cluster: setup.cluster, State: setup.state, Controllers: setup.config.Settings, Explain: c.explain}
 	switch {
 	case !(c.minCoverage >= 0 && c.minCoverage <= 100):

@@ -121,8 +121,11 @@ func (c *Cluster) store(items []*input.Item) {
 	for i, item := range items {
 		if err := refused[i]; err != nil {
 			c.leaveOut(item, err)
-		} else {
-			c.Items = append(c.Items, item)
+			continue
 		}
+		if item.Object.GetNamespace() != "" && c.Canonical(server.TargetOf(item.Object)).Namespace == "" {
+			item.Object.SetNamespace("") // A cluster-scoped object has none, whatever its manifest says.
+		}
+		c.Items = append(c.Items, item)
 	}
 }

@@ -159,6 +159,14 @@ func (l *Loan) Origin(kind schema.GroupKind) string {
 	return l.lent[kind].origin
 }
 
+// Candidates returns the repository's CRDs for a kind that was lent one of them.
+func (l *Loan) Candidates(kind schema.GroupKind) []server.Object {
+	if _, ok := l.lent[kind]; !ok {
+		return nil
+	}
+	return l.resolver.Repository[kind]
+}
+
 // IsSupplied reports whether one of the resolver's Suppliers made a kind's CRD.
 func (l *Loan) IsSupplied(kind schema.GroupKind) bool {
 	return l.lent[kind].supplied

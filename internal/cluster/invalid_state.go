@@ -16,6 +16,7 @@ import (
 	"github.com/kubeverdict/kubeverdict/internal/finding"
 	"github.com/kubeverdict/kubeverdict/internal/input"
 	"github.com/kubeverdict/kubeverdict/internal/parallel"
+	"github.com/kubeverdict/kubeverdict/internal/plain"
 	"github.com/kubeverdict/kubeverdict/internal/server"
 	"github.com/kubeverdict/kubeverdict/internal/stable"
 )
@@ -68,7 +69,7 @@ func (c *Cluster) findInvalid(matters func(server.Object) bool) (findings []find
 		}
 		target := c.Canonical(server.TargetOf(item.Object))
 		fault := diagnose.Status(item.Object, stable.Sorted(refusals[i]))[0]
-		f := InvalidState.At(item.Locate(fault.Path), target.String()+" counts here, but the server would refuse it: "+fault.Statement())
+		f := InvalidState.At(item.Locate(fault.Path), target.String()+" counts here, but the server would refuse it: "+plain.Message(fault.Statement()))
 		f.Subject = finding.Subject{Kind: target.Kind.Kind, Namespace: target.Namespace, Name: target.Name}
 		findings = append(findings, f)
 	}

@@ -4,6 +4,7 @@ import (
 	"github.com/kubeverdict/kubeverdict/internal/controller"
 	"github.com/kubeverdict/kubeverdict/internal/finding"
 	"github.com/kubeverdict/kubeverdict/internal/input"
+	"github.com/kubeverdict/kubeverdict/internal/plain"
 )
 
 // NotLoaded is the rule for state that no cluster could hold.
@@ -51,12 +52,12 @@ func (c *Cluster) leaveOut(item *input.Item, why error) {
 	if object.GetName() == "" && object.GetGenerateName() != "" {
 		return // It is made anew for each use, and is no lasting state.
 	}
-	f := NotLoaded.At(item.Locate(nil), why.Error())
+	f := NotLoaded.At(item.Locate(nil), plain.Message(why.Error()))
 	f.Subject = finding.Subject{Kind: object.GetKind(), Namespace: object.GetNamespace(), Name: object.GetName()}
 	switch {
 	case len(item.Gaps) > 0:
 		f.Severity, f.Message, f.Doubt = finding.Note, "it depends on "+item.Gaps[0].What, item.Gaps[0].Doubt
-	case object.GetKind() == "Secret": // The error may quote a value.
+	case item.IsSecret(): // The error may quote a value.
 		f.Message = "Secret " + object.GetName() + " does not fit its kind"
 	}
 	c.Findings = append(c.Findings, f)

@@ -1,21 +1,28 @@
 package config
 
 import (
+	"bytes"
 	"cmp"
 	"fmt"
-	"os"
+	"maps"
 	"path/filepath"
 	"regexp"
 	"slices"
+	"strings"
 
 	"sigs.k8s.io/yaml"
 
+	"github.com/kubeverdict/kubeverdict/internal/confine"
 	"github.com/kubeverdict/kubeverdict/internal/finding"
 	"github.com/kubeverdict/kubeverdict/internal/input"
+	"github.com/kubeverdict/kubeverdict/internal/objpath"
+	"github.com/kubeverdict/kubeverdict/internal/plain"
 )
 
-// baseline holds the problems that a repository is known to have.
-type baseline struct {
+const baselineKind = "Baseline"
+
+// baselineFile holds the problems that a repository is known to have.
+type baselineFile struct {
 	input.Header `json:",inline"`
 	Problems     []known `json:"problems"`
 }
@@ -31,46 +38,107 @@ type known struct {
 
 var lineNumber = regexp.MustCompile(`\bline \d+`)
 
-func identify(baselineFile string, problem finding.Finding) known {
-	file := problem.File
-	if near, err := filepath.Rel(input.RealPath(filepath.Dir(baselineFile)), input.RealPath(file)); err == nil && file != input.Stdin {
+func identify(baseline string, f finding.Finding, file string) known {
+	if near, err := filepath.Rel(input.RealPath(filepath.Dir(baseline)), input.RealPath(file)); err == nil && file != input.Stdin {
 		file = filepath.ToSlash(near)
 	}
-	return known{File: file, Object: problem.Subject.String(), Rule: problem.Rule, Message: lineNumber.ReplaceAllString(problem.Statement(), "line N")}
+	return known{File: file, Object: f.Subject.String(), Rule: f.Rule, Message: lineNumber.ReplaceAllString(f.Statement(), "line N")}
 }
 
-// WriteBaseline records a report's problems.
-func WriteBaseline(path string, findings []finding.Finding) error {
-	b := baseline{Header: input.Header{APIVersion: input.OwnVersion, Kind: "Baseline"}, Problems: []known{}}
-	for _, problem := range findings {
-		b.Problems = append(b.Problems, identify(path, problem))
+// comparable returns what must be equal for an entry to accept a finding. It makes the entries of earlier releases match.
+func (k known) comparable() known {
+	k.Message = plain.Message(k.Message)
+	// Why a verdict is unknown is said in our own words, which may improve, as may what we blank out about a Secret.
+	if k.Rule == finding.Unknown.Name || strings.HasPrefix(k.Object, "Secret ") && strings.Contains(k.Message, input.Redacted) {
+		k.Message = ""
 	}
-	slices.SortFunc(b.Problems, func(a, b known) int {
+	return k
+}
+
+// Baseline accepts the findings that a file lists. Each entry accepts one.
+type Baseline struct {
+	path    string
+	own     *input.Own
+	entries []known
+	// unused holds the indexes of the entries that have accepted nothing yet.
+	unused map[known][]int
+}
+
+// ReadBaseline opens one.
+func ReadBaseline(files *confine.Files, path string) (*Baseline, error) {
+	var file baselineFile
+	own, err := input.File{Path: path, Named: true, From: files}.ReadOwn(baselineKind, &file)
+	if err != nil {
+		return nil, fmt.Errorf("%w\nwrite the baseline with --update-baseline", err)
+	}
+	b := &Baseline{path: path, own: own, entries: file.Problems, unused: map[known][]int{}}
+	for i, entry := range file.Problems {
+		if !plain.OnlyFollows(entry.Message) { // It is no longer reported.
+			b.unused[entry.comparable()] = append(b.unused[entry.comparable()], i)
+		}
+	}
+	return b, nil
+}
+
+// Accept gives the reason to suppress a finding, or "". The entry may name the finding's file, or that of its object.
+func (b *Baseline) Accept(f finding.Finding) string {
+	for _, file := range []string{f.File, cmp.Or(f.SubjectFile, f.File)} {
+		key := identify(b.path, f, file)
+		for _, candidate := range []known{key.comparable(), redactedLike(key)} {
+			if indexes := b.unused[candidate]; len(indexes) > 0 {
+				b.unused[candidate] = indexes[1:]
+				return "in the baseline"
+			}
+		}
+	}
+	return ""
+}
+
+// redactedLike is the key of an entry about a Secret in which an earlier release blanked out more than we do now.
+func redactedLike(k known) known {
+	if strings.HasPrefix(k.Object, "Secret ") {
+		k.Message = ""
+	}
+	return k
+}
+
+// Stale names the entries that have accepted nothing, among those that the run could have met.
+func (b *Baseline) Stale(couldMeet func(rule, file string) bool) []finding.Finding {
+	var stale []finding.Finding
+	for _, i := range slices.Sorted(slices.Values(slices.Concat(slices.Collect(maps.Values(b.unused))...))) {
+		entry := b.entries[i]
+		if couldMeet(entry.Rule, filepath.Join(filepath.Dir(b.path), filepath.FromSlash(entry.File))) {
+			place, _ := b.own.Locate(objpath.Of("problems").Index(i))
+			stale = append(stale, staleAt(place, "the baseline's entry for "+cmp.Or(entry.Object, entry.File)+" matches nothing; run --update-baseline"))
+		}
+	}
+	return stale
+}
+
+func staleAt(place finding.Place, message string) finding.Finding {
+	return finding.Finding{Rule: "stale", Severity: finding.Note, Place: finding.Place{File: place.File, Line: place.Line}, Message: message}
+}
+
+// WriteBaseline records findings. It replaces the file whole or not at all, and overwrites nothing but a baseline.
+func WriteBaseline(files *confine.Files, path string, findings []finding.Finding) error {
+	if old, err := files.ReadFile(path); err == nil && len(bytes.TrimSpace(old)) > 0 && !baselineHeader.Match(old) {
+		return fmt.Errorf("%s is not a baseline, and is left as it is", path)
+	}
+	file := baselineFile{Header: input.Header{APIVersion: input.OwnVersion, Kind: baselineKind}, Problems: []known{}}
+	for _, f := range findings {
+		if !f.Doubt.Incomplete { // What was not looked at cannot be accepted.
+			file.Problems = append(file.Problems, identify(path, f, f.File))
+		}
+	}
+	slices.SortFunc(file.Problems, func(a, b known) int {
 		return cmp.Or(cmp.Compare(a.File, b.File), cmp.Compare(a.Object, b.Object), cmp.Compare(a.Rule, b.Rule), cmp.Compare(a.Message, b.Message))
 	})
-	text, err := yaml.Marshal(b)
+	text, err := yaml.Marshal(file)
 	if err != nil {
 		return err
 	}
-	return os.WriteFile(path, text, 0o666)
+	return files.Replace(path, text)
 }
 
-// ReadBaseline returns the function that gives the reason to suppress a finding, or "". Each entry accepts one.
-func ReadBaseline(path string) (func(finding.Finding) string, error) {
-	var b baseline
-	if _, err := input.ReadOwn(path, "Baseline", &b); err != nil {
-		return nil, fmt.Errorf("%w\nwrite the baseline with --update-baseline", err)
-	}
-	remaining := map[known]int{}
-	for _, problem := range b.Problems {
-		remaining[problem]++
-	}
-	return func(problem finding.Finding) string {
-		k := identify(path, problem)
-		if remaining[k] == 0 {
-			return ""
-		}
-		remaining[k]--
-		return "in the baseline"
-	}, nil
-}
+// baselineHeader goes by the text, so that a baseline with a merge conflict in it can still be written anew.
+var baselineHeader = regexp.MustCompile(`(?m)^\s*"?kind"?: *["']?` + baselineKind + `\b`)

@@ -2,17 +2,19 @@
 package config
 
 import (
+	"errors"
 	"fmt"
 	"maps"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
 	podsecurityv1 "k8s.io/pod-security-admission/admission/api/v1"
 
+	"github.com/kubeverdict/kubeverdict/internal/confine"
 	"github.com/kubeverdict/kubeverdict/internal/controller"
 	"github.com/kubeverdict/kubeverdict/internal/controller/labelsync"
+	"github.com/kubeverdict/kubeverdict/internal/engine"
 	"github.com/kubeverdict/kubeverdict/internal/finding"
 	"github.com/kubeverdict/kubeverdict/internal/input"
 	"github.com/kubeverdict/kubeverdict/internal/objpath"
@@ -27,9 +29,14 @@ const FileName = ".kubeverdict.yaml"
 type Config struct {
 	input.Header `json:",inline"`
 
-	KubernetesVersion version  `json:"kubernetesVersion"`
+	KubernetesVersion unquoted `json:"kubernetesVersion"`
 	ClusterState      []string `json:"clusterState"`
-	Admission         struct {
+	// Clusters holds the settings of single clusters, by the names that reports give them or the last part of those.
+	Clusters map[string]Cluster `json:"clusters"`
+	Platform engine.Platform    `json:"platform"`
+	// RuntimeConfig is kube-apiserver's flag of that name.
+	RuntimeConfig map[string]unquoted `json:"runtimeConfig"`
+	Admission     struct {
 		Enable  []string `json:"enable"`
 		Disable []string `json:"disable"`
 	} `json:"admission"`
@@ -45,8 +52,16 @@ type Config struct {
 	Waivers  []Waiver            `json:"waivers"`
 	Baseline string              `json:"baseline"`
 
-	// folder is the RealPath that patterns are relative to.
+	// Path is that of the file, and is empty if there is none.
+	Path string `json:"-"`
+	// Files can read the file, and each path that it names.
+	Files *confine.Files `json:"-"`
+
+	// folder is the real path that patterns are relative to.
 	folder string
+	own    *input.Own
+	// usedWaivers holds the indexes of those that have accepted a finding.
+	usedWaivers map[int]bool
 }
 
 // Audit is the part for that command.
@@ -57,11 +72,17 @@ type Audit struct {
 	Trust []string `json:"trust"`
 }
 
-// version takes 1.36 with or without quotes.
-type version string
+// Cluster is the part for one cluster of a repository.
+type Cluster struct {
+	// ClusterState holds what exists there, beside the state of every cluster.
+	ClusterState []string `json:"clusterState"`
+}
 
-func (v *version) UnmarshalJSON(data []byte) error {
-	*v = version(strings.Trim(string(data), `"`))
+// unquoted is text that YAML may take for something else, such as 1.36 or true.
+type unquoted string
+
+func (v *unquoted) UnmarshalJSON(data []byte) error {
+	*v = unquoted(strings.Trim(string(data), `"`))
 	return nil
 }
 
@@ -78,48 +99,76 @@ func (s *severity) UnmarshalJSON(data []byte) error {
 // Find returns the configuration file for a path: the nearest at or above it
 // within its checkout, or else that of the working directory. It is "" if there is none.
 func Find(path string) string {
-	folder := input.RealPath(path)
-	for top := input.GitRoot(folder); ; folder = filepath.Dir(folder) {
-		candidate := filepath.Join(folder, FileName)
-		info, err := os.Stat(folder)
-		if _, missing := os.Stat(candidate); missing == nil {
-			return relative(candidate)
+	files := confine.New(false, path, ".")
+	folder := files.Real(path)
+	for top := files.Checkout(folder); ; folder = filepath.Dir(folder) {
+		if candidate := filepath.Join(folder, FileName); isThere(confine.New(false, folder), candidate) {
+			return relative(files.Real("."), candidate)
 		}
-		if folder == top || top == "" && err == nil && info.IsDir() {
+		if folder == top || top == "" && files.IsFolder(folder) || folder == filepath.Dir(folder) {
 			break
 		}
 	}
-	if _, err := os.Stat(FileName); err == nil {
+	if isThere(files, FileName) {
 		return FileName
 	}
 	return ""
 }
 
-func relative(path string) string {
-	if near, err := filepath.Rel(input.RealPath("."), path); err == nil {
+// isThere also holds for a link that may not be followed, so that reading it says why.
+func isThere(files *confine.Files, path string) bool {
+	return files.Exists(path) || files.IsLink(path)
+}
+
+func relative(from, path string) string {
+	if near, err := filepath.Rel(from, path); err == nil {
 		return near
 	}
 	return path
 }
 
 // Load reads a configuration file, and makes its paths relative to the working directory. Rules holds the names that it may use.
-func Load(path string, rules []string) (*Config, error) {
-	c := &Config{folder: input.RealPath(filepath.Dir(path))}
-	own, err := input.ReadOwn(path, "Config", c)
+func Load(files *confine.Files, path string, rules []string) (*Config, error) {
+	c := &Config{Path: path, Files: files, folder: files.Real(filepath.Dir(path)), usedWaivers: map[int]bool{}}
+	own, err := input.File{Path: path, Named: true, From: files}.ReadOwn("Config", c)
 	if err != nil {
 		return nil, err
 	}
-	beside := func(name string) string {
-		if name == "" || filepath.IsAbs(name) {
-			return name
-		}
-		return filepath.Join(filepath.Dir(path), name)
+	c.own = own
+	if err := c.resolvePaths(); err != nil {
+		return nil, err
 	}
-	for i, state := range c.ClusterState {
-		c.ClusterState[i] = beside(state)
-	}
-	c.Baseline = beside(c.Baseline)
 	return c, c.validate(own, rules)
+}
+
+func (c *Config) resolvePaths() error {
+	var errs []error
+	for i := range c.ClusterState {
+		errs = append(errs, c.resolve(&c.ClusterState[i], objpath.Of("clusterState").Index(i)))
+	}
+	for _, name := range slices.Sorted(maps.Keys(c.Clusters)) {
+		state := c.Clusters[name].ClusterState
+		for i := range state {
+			errs = append(errs, c.resolve(&state[i], objpath.Of("clusters", name, "clusterState").Index(i)))
+		}
+	}
+	return errors.Join(append(errs, c.resolve(&c.Baseline, objpath.Of("baseline")))...)
+}
+
+// resolve makes a path of the configuration relative to the working directory, and lets Files reach it.
+func (c *Config) resolve(path *string, field objpath.Path) error {
+	if *path == "" {
+		return nil
+	}
+	if !filepath.IsAbs(*path) {
+		*path = filepath.Join(filepath.Dir(c.Path), *path)
+	}
+	files, err := c.Files.Reach(*path)
+	if err != nil {
+		return c.own.ErrorAt(field, "%v", err)
+	}
+	c.Files = files
+	return nil
 }
 
 func (c *Config) validate(own *input.Own, rules []string) error {
@@ -133,6 +182,9 @@ func (c *Config) validate(own *input.Own, rules []string) error {
 		case severity != finding.Error && severity != finding.Warning && severity != finding.Off:
 			return own.ErrorAt(at, "a severity is error, warning or off")
 		}
+	}
+	if _, err := engine.ParsePlatform(string(c.Platform)); err != nil {
+		return own.ErrorAt(objpath.Of("platform"), "%v", err)
 	}
 	if mode := c.PodSecuritySync; mode != "" && mode != labelsync.Enforcing && mode != labelsync.Advising {
 		return own.ErrorAt(objpath.Of("podSecuritySync"), "the mode is enforcing or advising")
@@ -159,10 +211,15 @@ func unknownRule(rule string, rules []string) error {
 	return fmt.Errorf("unknown rule %q: the rules are %s", rule, strings.Join(rules, ", "))
 }
 
-// Cluster returns the cluster that the configuration describes.
-func (c *Config) Cluster() server.Options {
+// Server returns the API server that the configuration describes.
+func (c *Config) Server() server.Options {
+	runtimeConfig := map[string]string{}
+	for key, value := range c.RuntimeConfig {
+		runtimeConfig[key] = string(value)
+	}
 	return server.Options{
-		Version: string(c.KubernetesVersion), FeatureGates: c.FeatureGates,
+		RuntimeConfig: runtimeConfig,
+		Version:       string(c.KubernetesVersion), FeatureGates: c.FeatureGates,
 		Admission: admit.Settings{Enable: c.Admission.Enable, Disable: c.Admission.Disable, PodSecurity: c.PodSecurity},
 	}
 }

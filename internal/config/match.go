@@ -10,6 +10,7 @@ import (
 
 	"github.com/kubeverdict/kubeverdict/internal/finding"
 	"github.com/kubeverdict/kubeverdict/internal/input"
+	"github.com/kubeverdict/kubeverdict/internal/objpath"
 )
 
 // Match selects objects. Every field that is set must match.
@@ -42,7 +43,7 @@ func (c *Config) inPath(pattern, file string) bool {
 	if pattern == "" {
 		return true
 	}
-	within, err := filepath.Rel(c.folder, input.RealPath(file))
+	within, err := filepath.Rel(c.folder, c.Files.Real(file))
 	return err == nil && gitignore.ParsePattern(strings.TrimPrefix(pattern, "./"), nil).Match(strings.Split(filepath.ToSlash(within), "/"), false) == gitignore.Exclude
 }
 
@@ -71,11 +72,24 @@ func (c *Config) SkipObject(item *input.Item) string {
 
 // Waive gives the reason of the waiver that accepts a finding, or "". For a forgeable label, a waiver's field is the label's key.
 func (c *Config) Waive(f finding.Finding) string {
-	for _, waiver := range c.Waivers {
+	for i, waiver := range c.Waivers {
 		if waiver.Rule == f.Rule && (waiver.Field == "" || waiver.Field == cmp.Or(f.Label, f.Field)) &&
-			waiver.object(f.Subject.Kind, f.Subject.Namespace, f.Subject.Name) && c.inPath(waiver.Path, f.File) {
+			waiver.object(f.Subject.Kind, f.Subject.Namespace, f.Subject.Name) && (c.inPath(waiver.Path, f.File) || c.inPath(waiver.Path, cmp.Or(f.SubjectFile, f.File))) {
+			c.usedWaivers[i] = true
 			return waiver.Reason
 		}
 	}
 	return ""
+}
+
+// StaleWaivers names those that have accepted nothing, among the waivers of the rules that were applied.
+func (c *Config) StaleWaivers(applied func(rule string) bool) []finding.Finding {
+	var stale []finding.Finding
+	for i, waiver := range c.Waivers {
+		if !c.usedWaivers[i] && applied(waiver.Rule) {
+			place, _ := c.own.Locate(objpath.Of("waivers").Index(i))
+			stale = append(stale, staleAt(place, "this waiver of "+waiver.Rule+" matches nothing"))
+		}
+	}
+	return stale
 }

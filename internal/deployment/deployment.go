@@ -3,6 +3,7 @@
 package deployment
 
 import (
+	"path"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -43,7 +44,7 @@ type Client struct {
 	// Namespace is that of objects which name none. If it is empty, the command line's is used.
 	Namespace string
 	// NoNamespace, if set, is the client's refusal of a namespaced object that names no namespace.
-	NoNamespace  string
+	NoNamespace string
 	// Method is zero where nothing says how the client is run. The command line's flags then override the fields below.
 	Method       Method
 	FieldManager string
@@ -111,3 +112,8 @@ const (
 	// Leave sends nothing.
 	Leave
 )
+
+// NamesCluster reports whether a name that a user gave stands for a cluster: it is the cluster's whole name, or its last part.
+func NamesCluster(given, cluster string) bool {
+	return cluster != "" && (given == cluster || given == path.Base(cluster))
+}

@@ -33,8 +33,11 @@ type rename struct {
 	from string
 }
 
-// maxFaults bounds the faults of one kind that are listed for one object.
-const maxFaults = 100
+// MaxFaults bounds the faults that are listed for one object.
+const MaxFaults = 100
+
+// maxFaults bounds the search for those of one kind. The one more shows that a list is cut.
+const maxFaults = MaxFaults + 1
 
 // maxRounds bounds the search: the schema check reports one bad item of a list at a time.
 const maxRounds = 20

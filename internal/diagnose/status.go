@@ -10,6 +10,7 @@ import (
 
 	"github.com/kubeverdict/kubeverdict/internal/finding"
 	"github.com/kubeverdict/kubeverdict/internal/objpath"
+	"github.com/kubeverdict/kubeverdict/internal/plain"
 	"github.com/kubeverdict/kubeverdict/internal/server"
 	"github.com/kubeverdict/kubeverdict/internal/stable"
 )
@@ -35,7 +36,8 @@ func Response(object server.Object, response *server.Response) []finding.Finding
 func Status(object server.Object, status *metav1.Status) []finding.Finding {
 	var faults []finding.Finding
 	if status.Details != nil {
-		for _, cause := range status.Details.Causes[:min(len(status.Details.Causes), maxFaults)] {
+		causes := slices.DeleteFunc(slices.Clone(status.Details.Causes), func(cause metav1.StatusCause) bool { return plain.OnlyFollows(cause.Message) })
+		for _, cause := range causes[:min(len(causes), maxFaults)] {
 			fault := finding.Finding{Field: cause.Field, Message: cause.Message, Flaw: flawOf(cause.Message)}
 			if cause.Field == rootField {
 				fault.Field = ""

@@ -74,9 +74,6 @@ func (w walker) unknown(parent objpath.Path, entries map[string]any, key string,
 		}
 	}
 	meant := suggest.Closest(key, unset)
-	if _, ok := of.FindField(falseFriends[strings.ToLower(key)]); ok {
-		meant = falseFriends[strings.ToLower(key)]
-	}
 	value := entries[key]
 	delete(entries, key)
 
@@ -87,6 +84,9 @@ func (w walker) unknown(parent objpath.Path, entries map[string]any, key string,
 		w.renamed = append(w.renamed, rename{to: parent.Key(meant), from: key})
 	} else {
 		meant = ""
+	}
+	if friend, ok := of.FindField(falseFriends[strings.ToLower(key)]); ok {
+		fault.Hint = fmt.Sprintf("did you mean %q?", friend.Name)
 	}
 	w.SchemaFaults = append(w.SchemaFaults, fault)
 	return of.FindField(meant)

@@ -27,6 +27,8 @@ type Finding struct {
 
 	// Subject is the object that the finding is about.
 	Subject Subject `json:"-"`
+	// SubjectFile is the file that holds it, where that may not be the finding's.
+	SubjectFile string `json:"-"`
 	// Path leads to the nearest value that the object's manifest has.
 	Path objpath.Path `json:"-"`
 	// Flaw classes a fault of the object.

@@ -42,6 +42,8 @@ type Result struct {
 	Message string  `json:"message,omitempty"`
 	// Causes has every fault that we could find, also of stages after the one that refused.
 	Causes []finding.Finding `json:"causes"`
+	// MoreCauses is set if the object has more faults than are listed.
+	MoreCauses bool `json:"moreCauses,omitempty"`
 	// Doubt classes the reason for an unknown verdict.
 	Doubt finding.Doubt `json:"-"`
 
@@ -79,7 +81,7 @@ func (r *Result) Deny(stage server.Stage, status *metav1.Status) {
 // SetUnknown replaces any verdict with the reason why none can be given.
 func (r *Result) SetUnknown(why *finding.Finding) {
 	r.Verdict, r.Message, r.Doubt = Unknown, why.Message, why.Doubt
-	r.Stage, r.Code, r.Reason, r.Causes = "", 0, "", []finding.Finding{}
+	r.Stage, r.Code, r.Reason, r.Causes, r.MoreCauses = "", 0, "", []finding.Finding{}, false
 }
 
 // NoteTrace records what an answer about the object, or about one of its Pods, left out or took on trust.

@@ -61,7 +61,7 @@ func AuditSARIF(w io.Writer, report *audit.Report) error {
 	for _, rule := range audit.Rules {
 		rules = append(rules, sarifRule{ID: rule.Name, Description: sarifText{rule.Summary}, Help: &sarifText{rule.Help + " " + rule.Remedy}})
 	}
-	return writeSARIF(w, rules, listAudit(slices.Concat(report.Findings, report.Suppressed)))
+	return writeSARIF(w, rules, listAudit(report.Findings))
 }
 
 // AuditRules writes the rules' texts as Markdown, which is also their page of the manual.

@@ -1,6 +1,7 @@
 package report
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strings"
@@ -15,7 +16,7 @@ func effects(report *check.Report) []string {
 	names := map[change][]string{}
 	for _, effect := range report.Effects {
 		note := func(verb, what string) {
-			c := change{effect.Kind, verb, what, effect.If, effect.Source}
+			c := change{effect.Kind, verb, what, effect.If, cmp.Or(effect.Cluster, effect.Source)}
 			if names[c] == nil {
 				changes = append(changes, c)
 			}

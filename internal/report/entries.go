@@ -60,7 +60,37 @@ func distinct(entries []check.Entry) []listed {
 	return list
 }
 
-// worthListing leaves out the routine unknowns, which the summary names.
+// worthListing leaves out the routine unknowns, which the summary names, unless they fail the run.
 func worthListing(report *check.Report) []listed {
-	return distinct(slices.DeleteFunc(slices.Clone(report.Entries), func(entry check.Entry) bool { return entry.Doubt.Routine }))
+	return distinct(slices.DeleteFunc(slices.Clone(report.Entries), func(entry check.Entry) bool {
+		return entry.Doubt.Routine && report.FailOn != finding.Note
+	}))
+}
+
+// alike is an entry, and the others that say just the same of other places.
+type alike struct {
+	listed
+	others []listed
+}
+
+// groupAlike folds each fault that occurs three times or more into its first occurrence.
+func groupAlike(entries []listed) []alike {
+	const fewest = 3
+	keyOf := func(entry listed) [3]string { return [3]string{entry.Rule, string(entry.Severity), entry.Text()} }
+	counts := map[[3]string]int{}
+	for _, entry := range entries {
+		counts[keyOf(entry)]++
+	}
+	var groups []alike
+	index := map[[3]string]int{}
+	for _, entry := range entries {
+		key := keyOf(entry)
+		if i, seen := index[key]; seen && counts[key] >= fewest {
+			groups[i].others = append(groups[i].others, entry)
+			continue
+		}
+		index[key] = len(groups)
+		groups = append(groups, alike{listed: entry})
+	}
+	return groups
 }

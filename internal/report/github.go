@@ -30,9 +30,11 @@ func GitHub(w io.Writer, report *check.Report) error {
 			properties += fmt.Sprintf(",col=%d", problem.Column)
 		}
 		title := escapeProperty.Replace(Printable(label(problem.Finding) + ": " + problem.about))
-		fmt.Fprintf(out, "::%s %s,title=%s::%s\n", githubCommands[problem.Severity], properties, title, escapeData.Replace(Printable(problem.Text())))
+		// A job's log shows only the text, and GitHub annotates only the first few.
+		text := problem.Place.String() + ": " + problem.about + ": " + shorten(problem.Text())
+		fmt.Fprintf(out, "::%s %s,title=%s::%s\n", githubCommands[problem.Severity], properties, title, escapeData.Replace(Printable(text)))
 	}
 	// The totals hold users' names too. As a command's data, they cannot start another.
-	fmt.Fprintf(out, "::notice title=kubeverdict::%s\n", escapeData.Replace(Printable(summary(report))))
+	fmt.Fprintf(out, "::notice title=kubeverdict::%s\n", escapeData.Replace(Printable(strings.Join(summary(report), "\n"))))
 	return out.Flush()
 }

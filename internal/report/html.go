@@ -42,7 +42,7 @@ func AuditHTML(w io.Writer, report *audit.Report) error {
 		page.Labels[i].Routes = append(page.Labels[i].Routes, f)
 	}
 	parsed, err := template.New("page").Funcs(template.FuncMap{
-		"location": location,
+		"location": finding.Place.String,
 		"rule":     audit.RuleNamed,
 		"fold": func(names []string) htmlList {
 			shown := min(len(names), 4)

@@ -94,5 +94,14 @@ func JUnit(w io.Writer, report *check.Report) error {
 		}
 		suites.add(cmp.Or(result.Source, result.File), test)
 	}
+	for _, problem := range problems[-1] { // They are about no object.
+		test, line := junitCase{Name: problem.Rule, Class: problem.File}, problem.Place.String()+": "+problem.Text()
+		if problem.Severity == finding.Error {
+			test.Failure = &junitMessage{Message: problem.Text(), Text: line}
+		} else {
+			test.Output = line
+		}
+		suites.add("other findings", test)
+	}
 	return suites.write(w)
 }

@@ -2,32 +2,145 @@ package report
 
 import (
 	"bufio"
+	"cmp"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 
 	"github.com/kubeverdict/kubeverdict/internal/check"
 )
 
-// Markdown writes a table for a pull-request comment or a job summary.
+// GitHub takes a comment of 65,536 characters. Each part has its share of them, so that a long one cannot crowd out the next.
+const (
+	summaryRoom  = 6_000
+	faultsRoom   = 24_000
+	oldRoom      = 5_000
+	effectsRoom  = 3_000
+	accessRoom   = 8_000
+	changesRoom  = 17_000
+	maxCellRunes = 500
+)
+
+// Markdown writes a pull-request comment or a job summary: the verdict, the faults that are new, and then the change, folded.
 func Markdown(w io.Writer, report *check.Report) error {
 	out := bufio.NewWriter(w)
-	fmt.Fprintf(out, "**kubeverdict**: %s\n", markdownText(summary(report)))
-	for i, sentence := range effects(report) {
+	lines := summary(report)
+	head := []string{fmt.Sprintf("**kubeverdict %s**: %s\n", verdictOf(report), markdownCell(lines[0]))}
+	for i, line := range lines[1:] {
 		if i == 0 {
-			out.WriteString("\n")
+			head[0] += "\n"
 		}
-		fmt.Fprintf(out, "- %s\n", markdownText(sentence))
+		margin := "- "
+		if strings.HasPrefix(line, " ") {
+			margin = "  - "
+		}
+		head = append(head, margin+markdownCell(strings.TrimSpace(line))+"\n")
 	}
-	problems := worthListing(report)
-	if len(problems) > 0 {
-		out.WriteString("\n| | Where | What | Why |\n|---|---|---|---|\n")
+	writeWithin(out, summaryRoom, head, "line")
+
+	var fresh, old []listed
+	for _, entry := range worthListing(report) {
+		if entry.InBase {
+			old = append(old, entry)
+		} else {
+			fresh = append(fresh, entry)
+		}
 	}
-	for _, problem := range problems {
-		fmt.Fprintf(out, "| %s | %s | %s | %s |\n",
-			label(problem.Finding), markdownText(problem.Place.String()), markdownText(problem.about), markdownText(shorten(problem.Text())))
+	writeFaultTable(out, faultsRoom, fresh)
+	if len(old) > 0 {
+		writeFolded(out, count(len(old), "problem")+" that the base has too", func() { writeFaultTable(out, oldRoom, old) })
 	}
+
+	var bullets []string
+	for _, sentence := range effects(report) {
+		bullets = append(bullets, "- "+markdownCell(sentence)+"\n")
+	}
+	if len(bullets) > 0 {
+		out.WriteString("\n")
+		writeWithin(out, effectsRoom, bullets, "effect")
+	}
+	var access strings.Builder
+	writeAccessMarkdown(&access, accessEntries(report.Access), markdownCell)
+	writeWithin(out, accessRoom, slices.Collect(strings.Lines(access.String())), "line")
+	writeChangesMarkdown(out, report.Changes)
 	return out.Flush()
+}
+
+func verdictOf(report *check.Report) string {
+	switch {
+	case report.Incomplete() != nil:
+		return "could not finish"
+	case report.Fails():
+		return "failed"
+	}
+	return "passed"
+}
+
+// writeWithin writes as many parts as fit, and counts the rest.
+func writeWithin(out *bufio.Writer, room int, parts []string, noun string) {
+	for i, part := range parts {
+		if room -= len(part); room < 0 {
+			fmt.Fprintf(out, "\nThere is no room for %s. The text and JSON formats have them.\n", count(len(parts)-i, "more "+noun))
+			return
+		}
+		out.WriteString(part)
+	}
+}
+
+func writeFolded(out *bufio.Writer, title string, body func()) {
+	fmt.Fprintf(out, "\n<details><summary>%s</summary>\n", markdownCell(title))
+	body()
+	out.WriteString("\n</details>\n")
+}
+
+// writeFaultTable puts the gravest first, so that those which are cut matter least.
+func writeFaultTable(out *bufio.Writer, room int, entries []listed) {
+	if len(entries) == 0 {
+		return
+	}
+	groups := groupAlike(entries)
+	slices.SortStableFunc(groups, func(a, b alike) int { return b.Severity.Compare(a.Severity) })
+	rows := make([]string, len(groups))
+	for i, group := range groups {
+		where := group.Place.String()
+		if len(group.others) > 0 {
+			where += " and " + count(len(group.others), "other place")
+		}
+		rows[i] = fmt.Sprintf("| %s | %s | %s | %s |\n", label(group.Finding), markdownCell(where), markdownCell(group.about), markdownCell(group.Text()))
+	}
+	out.WriteString("\n| | Where | What | Why |\n|---|---|---|---|\n")
+	writeWithin(out, room, rows, "problem")
+}
+
+func writeChangesMarkdown(out *bufio.Writer, changes []check.Change) {
+	const mostClusters, mostFields = 10, 20
+	clusters := byCluster(changes)
+	shown := clusters[:min(len(clusters), mostClusters)]
+	for _, c := range shown {
+		items := make([]string, len(c.changes))
+		for i, change := range c.changes {
+			items[i] = "- **" + string(change.Change) + "** " + markdownCell(changeLine(change)[2:]) + "\n"
+			for _, field := range change.Fields[:min(len(change.Fields), mostFields)] {
+				items[i] += "  - " + markdownCell(field.Field+": "+cmp.Or(field.Before, "absent")+" → "+cmp.Or(field.After, "absent")) + "\n"
+			}
+			if rest := len(change.Fields) - mostFields; rest > 0 {
+				items[i] += "  - and " + count(rest, "more field") + "\n"
+			}
+		}
+		writeFolded(out, shortenTo(c.heading(), maxExcerpt/2), func() {
+			out.WriteString("\n")
+			const frame = 500
+			writeWithin(out, changesRoom/len(shown)-frame, items, "object")
+		})
+	}
+	if rest := len(clusters) - len(shown); rest > 0 {
+		fmt.Fprintf(out, "\nThe change also reaches %s.\n", count(rest, "more cluster"))
+	}
+}
+
+func markdownCell(text string) string {
+	return markdownText(shortenTo(text, maxCellRunes))
 }
 
 // markdownText writes as entities the characters that could start markup, a link, a mention or a cell.

@@ -4,7 +4,6 @@ import (
 	"io"
 	"net/url"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"github.com/kubeverdict/kubeverdict/internal/check"
@@ -31,17 +30,17 @@ type (
 	sarifRule struct {
 		ID          string     `json:"id"`
 		Description sarifText  `json:"shortDescription"`
+		Full        sarifText  `json:"fullDescription"`
 		Help        *sarifText `json:"help,omitempty"`
 	}
 	sarifText struct {
 		Text string `json:"text"`
 	}
 	sarifResult struct {
-		RuleID       string             `json:"ruleId"`
-		Level        finding.Severity   `json:"level"`
-		Message      sarifText          `json:"message"`
-		Locations    []sarifLocation    `json:"locations"`
-		Suppressions []sarifSuppression `json:"suppressions,omitempty"`
+		RuleID    string           `json:"ruleId"`
+		Level     finding.Severity `json:"level"`
+		Message   sarifText        `json:"message"`
+		Locations []sarifLocation  `json:"locations"`
 	}
 	sarifLocation struct {
 		Physical struct {
@@ -54,25 +53,24 @@ type (
 			} `json:"region"`
 		} `json:"physicalLocation"`
 	}
-	sarifSuppression struct {
-		Kind          string `json:"kind"`
-		Justification string `json:"justification"`
-	}
 )
 
-// In a SARIF message, square brackets make a link.
-var escapeSARIF = strings.NewReplacer(`](`, `\](`)
+// In a SARIF message, square brackets make a link, and braces a placeholder.
+var escapeSARIF = strings.NewReplacer(`](`, `\](`, "{", "{{", "}", "}}")
 
-// SARIF writes a log for code scanning.
+// SARIF writes a log for code scanning. It leaves out what is suppressed, since GitHub would raise an alert for that too.
 func SARIF(w io.Writer, report *check.Report) error {
 	var rules []sarifRule
 	for _, rule := range check.Rules() {
-		rules = append(rules, sarifRule{ID: rule.Name, Description: sarifText{rule.Summary}})
+		rules = append(rules, sarifRule{ID: rule.Name, Description: sarifText{rule.Summary}, Help: &sarifText{strings.TrimSpace(rule.Help + " " + rule.Remedy)}})
 	}
-	return writeSARIF(w, rules, distinct(slices.Concat(report.Entries, report.Suppressed)))
+	return writeSARIF(w, rules, distinct(report.Entries))
 }
 
 func writeSARIF(w io.Writer, rules []sarifRule, problems []listed) error {
+	for i, rule := range rules {
+		rules[i].Full = sarifText{rule.Description.Text + " " + rule.Help.Text}
+	}
 	run := sarifRun{ColumnKind: "unicodeCodePoints", Results: []sarifResult{}}
 	run.Tool.Driver.Name, run.Tool.Driver.Rules = "kubeverdict", rules
 	for _, problem := range problems {
@@ -82,9 +80,6 @@ func writeSARIF(w io.Writer, rules []sarifRule, problems []listed) error {
 		result := sarifResult{
 			RuleID: problem.Rule, Level: problem.Severity, Locations: []sarifLocation{at},
 			Message: sarifText{escapeSARIF.Replace(problem.about + ": " + problem.Text())},
-		}
-		if problem.SuppressedBy != "" {
-			result.Suppressions = []sarifSuppression{{Kind: "external", Justification: problem.SuppressedBy}}
 		}
 		run.Results = append(run.Results, result)
 	}

@@ -20,14 +20,14 @@ func (t Text) Write(w io.Writer, report *check.Report) error {
 	out := textWriter{bufio.NewWriter(w), t.Colour}
 	for _, result := range report.Results {
 		if len(result.Explanation) > 0 {
-			fmt.Fprintf(out, "%s: %s: %s\n", oneLine(location(finding.Place{File: result.File, Line: result.Line})), result.Verdict, oneLine(result.About()))
+			fmt.Fprintf(out, "%s: %s: %s\n", oneLine(result.Start().String()), result.Verdict, oneLine(result.About()))
 			writeSteps(out, result.Explanation)
 			out.WriteString("\n")
 		}
 	}
-	problems := worthListing(report)
+	problems := groupAlike(worthListing(report))
 	for i, problem := range problems {
-		sameObject := i > 0 && problem.Result == problems[i-1].Result
+		sameObject := i > 0 && problem.Result >= 0 && problem.Result == problems[i-1].Result
 		if i > 0 && !sameObject {
 			out.WriteString("\n")
 		}
@@ -37,6 +37,7 @@ func (t Text) Write(w io.Writer, report *check.Report) error {
 			out.header(problem.Finding, problem.about)
 		}
 		out.detail(problem.Finding)
+		out.others(problem.others)
 	}
 	if len(problems) > 0 {
 		out.WriteString("\n")
@@ -47,7 +48,11 @@ func (t Text) Write(w io.Writer, report *check.Report) error {
 		}
 		out.WriteString("\n")
 	}
-	out.WriteString(oneLine(summary(report)) + "\n")
+	writeChangesText(out, report.Changes)
+	writeAccessText(out, accessEntries(report.Access))
+	for _, line := range summary(report) {
+		out.WriteString(oneLine(line) + "\n")
+	}
 	return out.Flush()
 }
 
@@ -69,29 +74,12 @@ func (w textWriter) header(problem finding.Finding, about string) {
 	fmt.Fprintf(w, "%s: %s: %s\n", oneLine(problem.Place.String()), w.paint(problem.Severity, label(problem)), oneLine(about))
 }
 
-func location(place finding.Place) string {
-	switch {
-	case place.Line == 0:
-		return place.File
-	case place.Column == 0:
-		return fmt.Sprintf("%s:%d", place.File, place.Line)
-	}
-	return fmt.Sprintf("%s:%d:%d", place.File, place.Line, place.Column)
-}
-
 const (
 	gutter = "      | "
 	// maxExcerpt and maxMessage keep a minified file, or a value that the server quotes whole, from flooding the screen.
 	maxExcerpt = 120
 	maxMessage = 2000
 )
-
-func shorten(message string) string {
-	if runes := []rune(message); len(runes) > maxMessage {
-		return string(runes[:maxMessage/2]) + " … " + string(runes[len(runes)-maxMessage/2:])
-	}
-	return message
-}
 
 func (w textWriter) detail(problem finding.Finding) {
 	place, message := problem.Place, shorten(problem.Text())
@@ -109,4 +97,25 @@ func (w textWriter) detail(problem finding.Finding) {
 	}
 	margin := gutter + strings.Repeat(" ", column)
 	fmt.Fprintf(w, "%5d | %s\n%s%s %s\n", place.Line, oneLine(string(line)), margin, w.paint(problem.Severity, "^"), indent(message, margin+"  "))
+}
+
+// others names the further places of a fault: a few with their objects, and any more as tightly as they go.
+func (w textWriter) others(entries []listed) {
+	const few, width = 8, 100
+	if len(entries) <= few {
+		for _, entry := range entries {
+			fmt.Fprintf(w, "%sthe same at %s: %s\n", gutter, oneLine(entry.Place.String()), oneLine(entry.about))
+		}
+		return
+	}
+	line := "the same at " + count(len(entries), "more place") + ":"
+	for _, entry := range entries {
+		place := oneLine(finding.Place{File: entry.File, Line: entry.Line}.String())
+		if len(line)+len(place) > width {
+			w.WriteString(gutter + line + "\n")
+			line = " "
+		}
+		line += " " + place
+	}
+	w.WriteString(gutter + line + "\n")
 }

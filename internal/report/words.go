@@ -36,3 +36,18 @@ func count(n int, noun string) string {
 	}
 	return fmt.Sprintf("%d %ss", n, noun)
 }
+
+func shorten(message string) string {
+	return shortenTo(message, maxMessage)
+}
+
+// shortenTo takes out the middle of a long text, since both of its ends say most.
+func shortenTo(text string, most int) string {
+	if len(text) <= most {
+		return text
+	}
+	if runes := []rune(text); len(runes) > most {
+		return string(runes[:most/2]) + " … " + string(runes[len(runes)-most/2:])
+	}
+	return text
+}

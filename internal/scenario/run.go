@@ -168,7 +168,7 @@ func (t *Test) run(options Options) (result TestResult, err error) {
 		if outcome.step = &t.Steps[i]; options.picks(t, &step) {
 			result.written.Place(outcome.Explanation)
 			result.Steps = append(result.Steps, outcome)
-			for _, message := range cluster.IdleQuestions(outcome.response) {
+			for _, message := range cluster.UnservedAuthorizerChecks(outcome.response) {
 				if !slices.ContainsFunc(result.findings, func(f finding.Finding) bool { return f.Message == message }) {
 					result.findings = append(result.findings, finding.Finding{Rule: "authorizer-unknown-resource", Severity: finding.Warning, Message: message, Place: finding.Place{File: t.File, Line: step.Line}})
 				}

@@ -73,8 +73,3 @@ func (s *Server) UnservedAuthorizerChecks(response *Response) []string {
 	}
 	return messages
 }
-
-// IdleQuestions is the old name of UnservedAuthorizerChecks, until its last caller has moved.
-func (s *Server) IdleQuestions(response *Response) []string {
-	return s.UnservedAuthorizerChecks(response)
-}

@@ -1,0 +1,70 @@
+package apply
+
+import (
+	"fmt"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/kubeverdict/kubeverdict/internal/cluster"
+	"github.com/kubeverdict/kubeverdict/internal/finding"
+	"github.com/kubeverdict/kubeverdict/internal/outcome"
+	"github.com/kubeverdict/kubeverdict/internal/server"
+)
+
+var rivalDefinitions = finding.Doubt{Label: "are refused by only some of the repository's CRDs", Remedy: "skip the CRDs that are not deployed"}
+
+// weighRivals deals with kinds for which the repository holds different CRDs, such as those of old releases.
+// We picked one, so a refusal by its schema stands only if all the others refuse too.
+func (p *pass) weighRivals(inCluster cluster.Library) {
+	own := definitionsOf([]*pass{p})
+	refused := map[schema.GroupKind][]*entry{}
+	var kinds []schema.GroupKind
+	rivalsOf := func(kind schema.GroupKind) []server.Object {
+		if len(inCluster[kind]) > 0 { // A cluster ends up with the CRD of its last deployment.
+			return own[kind]
+		}
+		return p.session.loan.Candidates(kind)
+	}
+	for _, e := range p.entries {
+		kind := e.groupKind()
+		switch rivals := len(rivalsOf(kind)); {
+		case rivals < 2:
+		case e.Result.Verdict == outcome.Allowed:
+			e.Result.Assume(finding.Assume(fmt.Sprintf("%s has one of the %d different CRDs in the repository", kind.Kind, rivals)))
+		case isSchemaStage(server.Stage(e.Result.Stage)):
+			if refused[kind] == nil {
+				kinds = append(kinds, kind)
+			}
+			refused[kind] = append(refused[kind], e)
+		}
+	}
+	for _, kind := range kinds {
+		for _, rival := range rivalsOf(kind) {
+			if len(refused[kind]) > 0 {
+				refused[kind] = p.tryUnder(rival, refused[kind])
+			}
+		}
+	}
+}
+
+func isSchemaStage(stage server.Stage) bool {
+	return stage == server.StageDiscovery || stage == server.StageDecoding || stage == server.StageValidation
+}
+
+// tryUnder makes unknown the entries that a CRD's schema accepts, and returns the others.
+func (p *pass) tryUnder(definition server.Object, refused []*entry) []*entry {
+	defer p.cluster.Checkpoint()()
+	p.cluster.Drop(server.TargetOf(definition))
+	cluster.Install(p.cluster, definition)
+	return slices.DeleteFunc(refused, func(e *entry) bool {
+		trial := &entry{Object: outcome.New(e.Manifest, p.from)}
+		trial.Target = p.targetOf(trial)
+		if isSchemaStage(p.sender.send(trial, trial.object(), nil, true).Stage()) {
+			return false
+		}
+		e.Result.SetUnknown(unknownFor(rivalDefinitions, e.Target.Kind.Kind,
+			"the repository has different CRDs for %s, and only some refuse it: %s", e.Target.Kind.Kind, e.Result.Causes[0].Statement()))
+		return true
+	})
+}

@@ -1,0 +1,51 @@
+package check
+
+import (
+	"cmp"
+
+	"github.com/kubeverdict/kubeverdict/internal/deployment"
+	"github.com/kubeverdict/kubeverdict/internal/finding"
+)
+
+var baseNotBuilt = &finding.Rule{
+	Name:     "base-not-built",
+	Severity: finding.Warning,
+	Summary:  "A part of the base cannot be read or built, so its objects are judged as new ones.",
+	Help:     "A change that the server refuses only in an update, such as that of an immutable field, would not be found.",
+	Remedy:   "Give a base that builds, such as a folder with its charts' dependencies, or a snapshot with --workloads.",
+}
+
+func findUnbuiltBases(d *destination) {
+	for _, present := range d.current {
+		for _, earlier := range d.base {
+			if earlier.Key != present.Key {
+				continue
+			}
+			for _, object := range earlier.Deployment.Objects {
+				if successor := successorOf(object, present.Deployment); successor != nil {
+					what := cmp.Or(present.Source, successor.File.Path)
+					f := baseNotBuilt.At(finding.Place{File: successor.Locate(nil).File}, "the base of "+what+" is not compared: "+object.Fault.Message)
+					d.findings = append(d.findings, f)
+				}
+			}
+		}
+	}
+}
+
+// successorOf returns an object from the file or build that takes a faulty one's place. It is nil if that is gone, or has a fault of its own.
+func successorOf(earlier deployment.Object, present *deployment.Deployment) *deployment.Object {
+	if earlier.Fault == nil {
+		return nil
+	}
+	var first *deployment.Object
+	for i, object := range present.Objects {
+		switch {
+		case object.File.Relative != earlier.File.Relative:
+		case object.Fault != nil:
+			return nil
+		case first == nil:
+			first = &present.Objects[i]
+		}
+	}
+	return first
+}
