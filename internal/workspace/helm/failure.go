@@ -1,0 +1,198 @@
+package helm
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/base64"
+	"fmt"
+	"path"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"helm.sh/helm/v4/pkg/chart/common"
+	"helm.sh/helm/v4/pkg/chart/loader/archive"
+
+	"github.com/kubeverdict/kubeverdict/internal/input"
+	"github.com/kubeverdict/kubeverdict/internal/objpath"
+	"github.com/kubeverdict/kubeverdict/internal/redact"
+)
+
+// failure is one reason for which Helm would not render a chart. At most one of its places is set.
+type failure struct {
+	// Message holds no value that may be a Secret's.
+	Message string
+	Cause   cause
+
+	// origin and Line are a place in a file of the chart.
+	origin
+	Line int
+	// Key is a place in Chart.yaml.
+	Key objpath.Path
+	// Value is a place in the values.
+	Value objpath.Path
+	// Layer is the index of a layer of values that cannot be read.
+	Layer *int
+}
+
+// cause says what it would take to mend a failure, and so whether it is certain.
+type cause int
+
+const (
+	// causeFiles is a fault of the files, whatever the values are.
+	causeFiles cause = iota
+	// causeValues is one that other values might mend.
+	causeValues
+	// causeUnset is a value that the schema wants, and that nobody has given.
+	causeUnset
+	// causeAsks is the chart's own `required` or `fail`.
+	causeAsks
+	// causeUnfinished is a Chart.yaml that some tool is to fill in first.
+	causeUnfinished
+)
+
+var (
+	makesSecret = regexp.MustCompile(`kind["']?\s*:?\s*["']?(?:Secret\b|\{\{)`).Match
+	// unfinished matches the placeholders of shells, templates, Maven and sed, in a line that is no comment.
+	unfinished = regexp.MustCompile(`(?m)^[^#\n]*(?:\$[{(A-Z]|\{\{|\{%|@[\w.]+@|%[A-Z_]+%|<[A-Za-z_-]+>|__[A-Z_]+__|(?:ersion|name): *["']?[A-Z_-]+["']?\s*$)`)
+)
+
+// loadFailure places an error of Helm's loader, which names a file only in words.
+func (r *rendering) loadFailure(files []*archive.BufferedFile, err error) failure {
+	failed := failure{Message: withoutQuotedYAML(err.Error())}
+	for _, f := range files {
+		folder, name := path.Split(f.Name)
+		switch {
+		case !isChartFile(folder + chartFile):
+		case name == chartFile && unfinished.Match(f.Data):
+			failed.Cause = causeUnfinished
+		case name == "values.yaml":
+			if _, err := readValues(f.Data); err != nil {
+				failed.origin, failed.Line, failed.Message = r.originOf(f.Name, f.Data), lineIn(err.Error()), err.Error()
+				failed.Source = nil // no line of it is shown
+				if unfinished.Match(lineOf(f.Data, failed.Line)) || lineIn(err.Error()) == 0 && bytes.Contains(f.Data, []byte(": {{")) {
+					failed.Cause = causeUnfinished
+				}
+				return failed
+			}
+		}
+	}
+	return failed
+}
+
+// lineOf returns a line of a text, counted from 1, or nil.
+func lineOf(text []byte, number int) []byte {
+	lines := bytes.Split(text, []byte("\n"))
+	if number < 1 || number > len(lines) {
+		return nil
+	}
+	return bytes.TrimSuffix(lines[number-1], []byte("\r"))
+}
+
+func (r *rendering) templateFailure(err error) failure {
+	parsed := parseEngineError(err.Error())
+	source := r.templates[parsed.template]
+	message := parsed.reason
+	if !aboutCode.MatchString(message) {
+		message = redact.BuildError(r.withoutValues(message, source))
+	}
+	message = parsed.head + message
+	if parsed.cause != causeAsks && makesSecret(source) { // a password may be written in the template itself
+		message = withoutLiterals(message)
+	}
+	failed := failure{Message: strings.Join(strings.Fields(message), " "), Cause: parsed.cause, Line: parsed.line}
+	if source != nil {
+		failed.origin = r.originOf(parsed.template, source)
+	}
+	return failed
+}
+
+// withoutLiterals keeps the names of templates and functions, which are all that such a message has to say.
+func withoutLiterals(message string) string {
+	var kept strings.Builder
+	end := 0
+	for _, match := range quotation.FindAllStringIndex(message, -1) {
+		before := message[end:match[0]]
+		if !namesCode.MatchString(before) && message[match[0]] != '\'' {
+			kept.WriteString(before + input.Redacted)
+			end = match[1]
+		}
+	}
+	return kept.String() + message[end:]
+}
+
+var namesCode = regexp.MustCompile(`(?:include|template|function) $`)
+
+// withoutValues takes out of a message each value that may be a Secret's. Words that the template itself holds are its own.
+func (r *rendering) withoutValues(message string, template []byte) string {
+	var found []string
+	for _, value := range r.secretValues() {
+		quoted := strconv.Quote(value)
+		forms := []string{value, quoted[1 : len(quoted)-1], base64.StdEncoding.EncodeToString([]byte(value))}
+		if decoded, err := base64.StdEncoding.DecodeString(value); err == nil {
+			forms = append(forms, string(decoded))
+		}
+		for _, form := range slices.Concat(forms, strings.Split(value, "\n")) {
+			form = strings.TrimSpace(form)
+			if len(form) >= minSecretLength && strings.Contains(message, form) && !bytes.Contains(template, []byte(form)) {
+				found = append(found, form)
+			}
+		}
+	}
+	slices.SortFunc(found, func(a, b string) int { return cmp.Or(cmp.Compare(len(b), len(a)), cmp.Compare(a, b)) })
+	var pairs []string
+	for _, form := range found {
+		pairs = append(pairs, form, input.Redacted)
+	}
+	return strings.NewReplacer(pairs...).Replace(message)
+}
+
+// minSecretLength keeps a value such as "1" from blotting out parts of words.
+const minSecretLength = 3
+
+// secretValues returns all values if the chart makes a Secret, and otherwise those that came from one.
+func (r *rendering) secretValues() []string {
+	var values []string
+	if r.MakesSecret {
+		values = scalarsOf(r.values())
+	}
+	return slices.Concat(values, hiddenIn(r.Values, r.Answers))
+}
+
+// values returns what the templates see as .Values.
+func (r *rendering) values() map[string]any {
+	values, _ := r.top["Values"].(common.Values)
+	return values
+}
+
+// hiddenIn returns the values that came from Secrets.
+func hiddenIn(layers []Values, answers []answer) []string {
+	var hidden []string
+	for _, layer := range layers {
+		if layer.Secret {
+			values, _ := layer.mergeInto(map[string]any{}) // one that cannot be read gives no values
+			hidden = append(hidden, scalarsOf(values)...)
+		}
+	}
+	for _, found := range answers {
+		hidden = append(hidden, found.secretValues()...)
+	}
+	return hidden
+}
+
+func scalarsOf(root any) []string {
+	var scalars []string
+	objpath.Walk(root, func(_ objpath.Path, value any) bool {
+		switch value := value.(type) {
+		case string:
+			scalars = append(scalars, value)
+		case float64:
+			scalars = append(scalars, fmt.Sprint(value), strconv.FormatFloat(value, 'f', -1, 64))
+		case int64:
+			scalars = append(scalars, fmt.Sprint(value))
+		}
+		return true
+	})
+	return scalars
+}

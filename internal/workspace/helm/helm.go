@@ -1,0 +1,117 @@
+// Package helm says what Helm would send for a chart. It links Helm's own loader and
+// engine, runs them in a child process, and restates only what install and upgrade do around them.
+package helm
+
+import (
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/kubeverdict/kubeverdict/internal/confine"
+	"github.com/kubeverdict/kubeverdict/internal/finding"
+	"github.com/kubeverdict/kubeverdict/internal/input"
+	"github.com/kubeverdict/kubeverdict/internal/lock"
+	"github.com/kubeverdict/kubeverdict/internal/workspace/render"
+)
+
+// Renderer renders the charts of one revision of a repository. It is safe for concurrent use.
+type Renderer struct {
+	Pool *render.Pool
+	// Cluster is called for each chart, so a run with no chart never pays for it.
+	Cluster func() Cluster
+	// Pulled holds the remote charts. If it is nil, none is available.
+	Pulled *lock.Store
+	// History is shared by the renderers of both revisions. It is nil if there is no base.
+	History *History
+	// IsBase is set for the earlier revision, which must be rendered first.
+	IsBase bool
+}
+
+// Cluster is what a template can learn of the cluster.
+type Cluster struct {
+	// KubeVersion is such as "v1.37.0".
+	KubeVersion string
+	// APIVersions holds what is served, both as "apps/v1" and as "apps/v1/Deployment".
+	APIVersions []string
+	// Objects is the state, which `lookup` reads.
+	Objects []*unstructured.Unstructured
+}
+
+// Chart says where a chart is: in a Folder of Files, in an Archive, or else Remote.
+type Chart struct {
+	Files  *confine.Files
+	Folder string
+	// IsPulled is set for a Folder that is not the user's, so that no fault is placed in it.
+	IsPulled bool
+	// Archive is a packaged chart.
+	Archive []byte
+	Remote  *lock.Chart
+
+	// ValuesFiles, if there are any, are merged and take the place of values.yaml. They are named from the chart's top.
+	ValuesFiles              []string
+	IgnoreMissingValuesFiles bool
+	// VersionMetadata is put after a "+" in the chart's version.
+	VersionMetadata string
+}
+
+// Release is a chart, and how it is to be rendered and installed.
+type Release struct {
+	// Key is the same for one release in two revisions, and differs between releases.
+	Key             string
+	Name, Namespace string
+	// NameIsAssumed is set if nothing says what the release is called.
+	NameIsAssumed bool
+	Chart         Chart
+	// Values is in rising precedence.
+	Values []Values
+	// Unseen is set if some of the values are not known.
+	Unseen *Unseen
+	// Declared is the object that asks for the release. It is zero for a chart that no deployer names.
+	Declared   finding.Place
+	SkipSchema bool
+	// KubeVersion and APIVersions, if set, replace the cluster's version and add to what it serves.
+	KubeVersion string
+	APIVersions []string
+
+	// OnInstall and OnUpgrade say how each of the two actions is run.
+	OnInstall, OnUpgrade Action
+	// CreateNamespace makes the release's Namespace if it is missing.
+	CreateNamespace bool
+	// StorageNamespace holds the release's record; empty means Namespace.
+	StorageNamespace string
+	// PostRender, if set, changes the rendered objects before Helm labels them. It never sees those of crds/.
+	PostRender func([]*input.Item) []*input.Item
+	// PostRenderHooks also gives it the hooks.
+	PostRenderHooks bool
+}
+
+// Action holds the options that install and upgrade both have.
+type Action struct {
+	CRDs    CRDPolicy
+	NoHooks bool
+	// TakeOwnership writes over objects that belong to no release, or to another.
+	TakeOwnership bool
+	// ClientSide patches as Helm 3 does, and ForceReplace updates whole objects.
+	ClientSide, ForceReplace bool
+}
+
+// CRDPolicy says what becomes of the files in crds/.
+type CRDPolicy int
+
+// The policies. The zero value is Helm's own: an install applies the files, and an upgrade passes over them.
+const (
+	SkipCRDs CRDPolicy = iota + 1
+	CreateCRDs
+	ReplaceCRDs
+)
+
+// Unseen describes values that only the cluster knows. A chart that fails to render with them is unknown.
+type Unseen struct {
+	Doubt finding.Doubt
+	// What names them in a sentence: "Secret shop/values, which is encrypted".
+	What string
+	// InPlace is set if each one is there, as a placeholder or as ciphertext. Otherwise any refusal may be for their lack.
+	InPlace bool
+}
+
+func (r *Release) isDeclared() bool {
+	return r.Declared.File != ""
+}

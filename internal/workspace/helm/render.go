@@ -1,0 +1,279 @@
+package helm
+
+import (
+	"cmp"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"helm.sh/helm/v4/pkg/chart/common"
+	chartutil "helm.sh/helm/v4/pkg/chart/v2/util"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/kubeverdict/kubeverdict/internal/finding"
+	"github.com/kubeverdict/kubeverdict/internal/input"
+	"github.com/kubeverdict/kubeverdict/internal/objpath"
+)
+
+// maxLookupRounds bounds how often a chart is rendered, when each lookup leads to another.
+const maxLookupRounds = 8
+
+// NeedsValues is the doubt for a chart that asks for a value.
+var NeedsValues = finding.Doubt{Label: "are charts that ask for a value", Remedy: "give it with --values or --set, or in ci/*-values.yaml"}
+
+// run is one rendering of a release, seen from the parent.
+type run struct {
+	release *Release
+	source  *source
+	job     job
+	output  output
+	tracer  *tracer
+	// hidden holds the values that came from Secrets.
+	hidden []string
+}
+
+// manifests is what a release renders to. An item may be a fault.
+type manifests struct {
+	crds, templates []*input.Item
+	// faults holds those of the release as a whole.
+	faults []*input.Item
+
+	recordIsTooLarge bool
+}
+
+// Template returns what `helm template` prints, hooks included. The files of crds/ come first, unless OnInstall skips them.
+func (r *Renderer) Template(release Release) []*input.Item {
+	cluster := r.Cluster()
+	rendered := r.render(&release, newJob(&release, cluster, 1), nil)
+	if release.OnInstall.CRDs == SkipCRDs {
+		rendered.crds = nil
+	}
+	templates := slices.DeleteFunc(rendered.templates, func(item *input.Item) bool { return hookOf(item).unknownEvent != "" })
+	return slices.Concat(rendered.faults, rendered.crds, templates)
+}
+
+func newJob(release *Release, cluster Cluster, revision int) job {
+	return job{
+		ValuesFiles:              release.Chart.ValuesFiles,
+		IgnoreMissingValuesFiles: release.Chart.IgnoreMissingValuesFiles,
+		VersionMetadata:          release.Chart.VersionMetadata,
+		Values:                   release.Values,
+		SkipSchema:               release.SkipSchema,
+		KubeVersion:              cmp.Or(release.KubeVersion, cluster.KubeVersion),
+		APIVersions:              slices.Concat(cluster.APIVersions, release.APIVersions),
+		Release: common.ReleaseOptions{
+			Name: release.Name, Namespace: release.Namespace, Revision: revision, IsInstall: revision == 1, IsUpgrade: revision > 1,
+		},
+	}
+}
+
+// render runs a job. Its lookups see the given objects.
+func (r *Renderer) render(release *Release, j job, visible []*unstructured.Unstructured) manifests {
+	failed := func(fault *finding.Finding) manifests {
+		return manifests{faults: []*input.Item{input.Unreadable(fault)}}
+	}
+	if err := chartutil.ValidateReleaseName(release.Name); err != nil {
+		current := &run{release: release}
+		return failed(current.verdict(release.place(), fmt.Sprintf("release name %q: %v", release.Name, err), causeValues))
+	}
+	chart, fault := r.load(release)
+	if fault != nil {
+		return failed(fault)
+	}
+	j.Files, j.Archive = chart.files, chart.archive
+	current := &run{release: release, source: chart, job: j}
+	for range maxLookupRounds {
+		if current.output, fault = Task.Run(r.Pool, current.job, release.place()); fault != nil {
+			return failed(fault)
+		}
+		if !current.answerLookups(visible) {
+			return current.manifests()
+		}
+	}
+	return failed(finding.NotChecked.At(release.place(), fmt.Sprintf("the chart's lookups go more than %d deep, which is the limit", maxLookupRounds)))
+}
+
+// answerLookups reports whether the job has gained an answer.
+func (r *run) answerLookups(visible []*unstructured.Unstructured) bool {
+	before := len(r.job.Answers)
+	for _, asked := range r.output.Unanswered {
+		if found, ok := asked.find(visible, r.release.Namespace); ok {
+			r.job.Answers = append(r.job.Answers, found)
+		}
+	}
+	return len(r.job.Answers) > before
+}
+
+func (r *run) manifests() manifests {
+	r.tracer = newTracer(r.source, r.release.Values)
+	r.hidden = hiddenIn(r.release.Values, r.job.Answers)
+	result := manifests{recordIsTooLarge: r.output.RecordIsTooLarge}
+	for _, fault := range r.faults() {
+		result.faults = append(result.faults, input.Unreadable(fault))
+	}
+	for _, crd := range r.output.CRDs {
+		items := r.parse(crd, crd.Text)
+		if len(items) == 0 && r.job.InstallsCRDs {
+			items = []*input.Item{input.Unreadable(r.explain(failure{origin: crd.origin, Message: "failed to install CRD: resources are empty"}))}
+		}
+		result.crds = append(result.crds, items...)
+	}
+	for _, template := range r.output.Templates {
+		items := r.parse(template, r.sourceOf(template.origin))
+		for _, item := range items {
+			r.annotate(item, template)
+		}
+		result.templates = append(result.templates, items...)
+	}
+	return result
+}
+
+func (r *run) sourceOf(file origin) []byte {
+	if file.Input != "" {
+		return r.source.text(file.Input)
+	}
+	return file.Source
+}
+
+// pathOf returns the name under which a file of the chart is reported. If the user does not have that file, it also returns the place that asks for it.
+func (r *run) pathOf(file origin) (string, *finding.Place) {
+	if onDisk, ok := r.source.paths[file.Input]; ok {
+		return onDisk, nil
+	}
+	if r.source.paths == nil {
+		return file.Name, new(r.release.place())
+	}
+	for part := range strings.SplitSeq(file.Name, "charts/") {
+		subchart, _, _ := strings.Cut(part, "/")
+		if pulled, ok := r.source.dependencies[subchart]; ok && pulled.isRemote {
+			return file.Name, &pulled.place
+		}
+	}
+	return filepath.Join(r.release.Chart.Folder, file.Name), nil // in an archive that the user has
+}
+
+func (r *run) parse(file rendered, source []byte) []*input.Item {
+	name, askedAt := r.pathOf(file.origin)
+	items := input.ParseRendered(name, source, file.Text)
+	for _, item := range items {
+		item.SetAsideCiphertext()
+		item.Hidden = r.hidden
+		if askedAt == nil {
+			continue
+		}
+		item.Origin = func(objpath.Path) finding.Place { return *askedAt }
+		if item.Fault != nil {
+			item.Fault.Place, item.Fault.Message = *askedAt, name+": "+item.Fault.Message
+		}
+	}
+	return items
+}
+
+// annotate says where an item's values came from, and what it was rendered without.
+func (r *run) annotate(item *input.Item, template rendered) {
+	lack := r.lackBehind(template)
+	if item.Fault != nil {
+		if unseen := r.release.Unseen; lack == nil && unseen != nil {
+			lack = unseen
+		}
+		if lack != nil && !item.Fault.IsUnknown() {
+			item.Fault = lack.Doubt.At(item.Fault.Place, item.Fault.Message+"; it may depend on "+lack.What)
+		}
+		return
+	}
+	item.Trace = r.tracer.of(item, template.Input, r.sourceOf(template.origin))
+	if lack != nil {
+		item.Doubt = new(lack.Doubt.About(lack.What))
+	}
+	if template.LooksUp {
+		item.Assumptions = append(item.Assumptions, finding.Assume("the chart's lookup finds nothing that is not in the input"))
+	}
+	if r.output.Unvalidated != "" {
+		item.Assumptions = append(item.Assumptions, finding.Assume("the values meet the chart's schema, which refers to "+r.output.Unvalidated))
+	}
+}
+
+// lackBehind returns what a template was rendered without, or nil.
+func (r *run) lackBehind(template rendered) *Unseen {
+	if unseen := r.release.Unseen; unseen != nil && !unseen.InPlace {
+		return unseen
+	}
+	if template.Lacks != "" {
+		return &Unseen{Doubt: r.whyMissing(template.Lacks).Doubt, What: "the values of the subchart " + template.Lacks + ", which is not available"}
+	}
+	return nil
+}
+
+func (r *run) whyMissing(subchart string) *finding.Finding {
+	wanted, ok := r.source.dependencies[subchart]
+	if !ok || wanted.missing == nil {
+		return finding.NotBuilt.At(r.release.place(), "charts/ lacks the dependency "+subchart+": run `helm dependency build`")
+	}
+	missing := *wanted.missing
+	if r.source.paths == nil {
+		missing.Place = r.release.place()
+	}
+	return &missing
+}
+
+// faults returns those of the release as a whole.
+func (r *run) faults() []*finding.Finding {
+	var faults []*finding.Finding
+	if r.output.IsLibrary && r.release.isDeclared() {
+		faults = append(faults, finding.Refusal(r.release.place(), "library charts are not installable"))
+	}
+	for _, subchart := range r.output.Missing {
+		faults = append(faults, r.whyMissing(subchart))
+	}
+	for _, failed := range r.output.Failures {
+		if len(r.output.Missing) == 0 || failed.Cause == causeFiles { // otherwise it is most likely for their lack
+			faults = append(faults, r.explain(failed))
+		}
+	}
+	return faults
+}
+
+func (r *run) explain(failed failure) *finding.Finding {
+	place, message := r.release.place(), failed.Message
+	switch {
+	case failed.Layer != nil:
+		place = r.release.Values[*failed.Layer].fault(message, place).Place
+		failed.Cause = causeValues
+	case failed.Value != nil:
+		if traced, ok := r.tracer.setAt(failed.Value); ok {
+			place = traced
+		}
+	case failed.Key != nil && !r.release.isDeclared():
+		place = ValuesFile(place.File, r.source.text(chartFile)).Locate(failed.Key)
+	case failed.Name != "":
+		name, askedAt := r.pathOf(failed.origin)
+		if askedAt != nil {
+			place, message = *askedAt, finding.Place{File: name, Line: failed.Line}.String()+": "+message
+		} else {
+			place = finding.Place{File: name, Line: failed.Line}
+		}
+	}
+	if r.output.MakesSecret {
+		place.Excerpt = ""
+	}
+	return r.verdict(place, message, failed.Cause)
+}
+
+// verdict denies a release only if nothing that we have not seen could mend it.
+func (r *run) verdict(place finding.Place, message string, why cause) *finding.Finding {
+	switch unseen := r.release.Unseen; {
+	case why == causeFiles:
+	case why == causeUnfinished:
+		return finding.NotBuilt.At(place, message+"; the file seems to be filled in by another tool")
+	case unseen != nil:
+		return unseen.Doubt.At(place, message+"; it may depend on "+unseen.What)
+	case why == causeAsks, why == causeUnset && !r.release.isDeclared():
+		return NeedsValues.At(place, message)
+	case len(r.output.Unanswered) > 0:
+		asked := r.output.Unanswered[0]
+		sought := finding.Subject{Kind: asked.Kind, Namespace: asked.Namespace, Name: asked.Name}
+		return finding.NotBuilt.At(place, fmt.Sprintf("%s; the chart looks up %s, which is not in --cluster-state", message, sought))
+	}
+	return finding.Refusal(place, message)
+}
