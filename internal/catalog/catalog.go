@@ -3,55 +3,118 @@
 package catalog
 
 import (
-	"encoding/json"
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
 	"path/filepath"
 	"regexp"
+	"slices"
+	"strings"
+	"sync"
 
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 
 	"github.com/kubeverdict/kubeverdict/internal/confine"
+	"github.com/kubeverdict/kubeverdict/internal/deployment"
 	"github.com/kubeverdict/kubeverdict/internal/input"
 	"github.com/kubeverdict/kubeverdict/internal/lock"
 )
 
-// Catalog finds schemas in a folder, and then among those that were pulled. A nil Catalog has none.
+// Catalog finds schemas in a folder, and then among those that were pulled. It is safe for concurrent use.
 type Catalog struct {
-	// Folder holds GROUP/KIND_VERSION.json. It may be empty.
+	// Folder holds GROUP/KIND_VERSION.json, and is read from Files. It may be empty.
 	Folder string
 	Files  *confine.Files
-	Pulled *lock.Store
+	// Pulled holds the store of each revision, the newest first.
+	Pulled []*lock.Store
+	// Deployments show how each kind is used, which tells of its scope.
+	Deployments []*deployment.Deployment
+
+	mu       sync.Mutex
+	usage    map[schema.GroupKind]usage
+	made     map[string]made
+	problems []error
 }
 
-// Schema describes one version of a kind.
-type Schema struct {
-	Kind schema.GroupVersionKind
-	// Origin is the file or the URL that it came from.
-	Origin string
-
-	root map[string]any
+// made is the answer for some versions of a kind.
+type made struct {
+	definition *apiextensionsv1.CustomResourceDefinition
+	origin     string
 }
 
-// The reasons for which there is no schema.
-var (
-	// ErrNotListed says that the catalogue lacks the kind.
-	ErrNotListed = errors.New("no catalogue has a schema for it")
-	// ErrNotPulled says that `pull` may find one.
-	ErrNotPulled = errors.New("no schema has been pulled for it")
-)
+// version is the schema of one version of a kind.
+type version struct {
+	kind schema.GroupVersionKind
+	// origin is the file or the URL that it came from.
+	origin string
+	root   node
+}
 
 // schemaPath keeps a kind's name from leading anywhere else, in a folder or in a URL.
 var schemaPath = regexp.MustCompile(`^[a-z0-9][a-z0-9-]*(?:\.[a-z0-9-]+)+/[a-z0-9-]+_[a-z0-9-]+\.json$`)
 
-// Find returns the schema of a kind. An error other than the two above is about a file that cannot be used.
-func (c *Catalog) Find(kind schema.GroupVersionKind) (*Schema, error) {
+// Definition is a cluster.Supplier. Its CRD, which must not be changed, has the versions for which there is a schema.
+func (c *Catalog) Definition(kind schema.GroupKind, versions []string) (*apiextensionsv1.CustomResourceDefinition, string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	key := fmt.Sprint(kind, versions)
+	answer, known := c.made[key]
+	if !known {
+		answer = c.define(kind, versions)
+		if c.made == nil {
+			c.made = map[string]made{}
+		}
+		c.made[key] = answer
+	}
+	return answer.definition, answer.origin
+}
+
+// Problems returns why schemas that were found could not be used.
+func (c *Catalog) Problems() []error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return slices.SortedFunc(slices.Values(c.problems), func(a, b error) int { return cmp.Compare(a.Error(), b.Error()) })
+}
+
+func (c *Catalog) define(kind schema.GroupKind, names []string) made {
+	var versions []version
+	var origins []string
+	for _, name := range names {
+		found, err := c.find(kind.WithVersion(name))
+		if err != nil {
+			c.problems = append(c.problems, err)
+		} else if found.root != nil {
+			versions, origins = append(versions, found), append(origins, found.origin)
+		}
+	}
+	if len(versions) == 0 {
+		return made{}
+	}
+	if c.usage == nil {
+		c.usage = usageIn(c.Deployments)
+	}
+	scope := versions[0].scope(c.usage[kind])
+	definition, err := define(versions, scope)
+	if err != nil {
+		c.problems = append(c.problems, fmt.Errorf("the schema %s makes no CRD: %w", versions[0].origin, err))
+		return made{}
+	}
+	return made{definition, fmt.Sprintf("%s (taken to be %s)", strings.Join(origins, " and "), scopeWords[scope])}
+}
+
+// Ask looks for a kind's schema without making anything of it, which is how `pull` learns that one is wanted.
+func (c *Catalog) Ask(kind schema.GroupVersionKind) {
+	_, _ = c.find(kind) // `check` reports a file that cannot be used
+}
+
+// find returns the zero version for a kind that has no schema.
+func (c *Catalog) find(kind schema.GroupVersionKind) (version, error) {
 	path := lock.SchemaPath(kind.Group, kind.Version, kind.Kind)
-	if c == nil || !schemaPath.MatchString(path) {
-		return nil, ErrNotListed
+	if !schemaPath.MatchString(path) {
+		return version{}, nil
 	}
 	if c.Folder != "" {
 		file := filepath.Join(c.Folder, filepath.FromSlash(path))
@@ -60,58 +123,21 @@ func (c *Catalog) Find(kind schema.GroupVersionKind) (*Schema, error) {
 			return parse(kind, file, data)
 		}
 		if !errors.Is(err, fs.ErrNotExist) {
-			return nil, err
+			return version{}, err
 		}
 	}
-	pulled, missing := c.Pulled.Schema(path)
-	switch {
-	case missing != nil:
-		return nil, ErrNotPulled
-	case pulled.Data == nil:
-		return nil, ErrNotListed
+	for _, store := range c.Pulled {
+		if pulled, _ := store.Schema(path); pulled.Data != nil {
+			return parse(kind, pulled.Origin, pulled.Data)
+		}
 	}
-	return parse(kind, pulled.Origin, pulled.Data)
+	return version{}, nil
 }
 
-func parse(kind schema.GroupVersionKind, origin string, data []byte) (*Schema, error) {
-	found := &Schema{Kind: kind, Origin: origin}
-	err := utiljson.Unmarshal(input.Text(data), &found.root)
-	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
-		return nil, fmt.Errorf("the schema %s is not JSON: %w", origin, syntax)
-	}
-	if err != nil || found.root == nil {
-		return nil, fmt.Errorf("%s is not a JSON schema", origin)
+func parse(kind schema.GroupVersionKind, origin string, data []byte) (version, error) {
+	found := version{kind: kind, origin: origin}
+	if err := utiljson.Unmarshal(input.Text(data), &found.root); err != nil || found.root == nil {
+		return version{}, fmt.Errorf("%s is not a JSON schema", origin)
 	}
 	return found, nil
-}
-
-// Definitions returns CRDs that serve the given versions of one kind, the most exact first. A schema may have rules
-// that no server accepts in a CRD, so each later one has fewer rules, and the caller takes the first that is accepted.
-func Definitions(versions []*Schema, scope Scope) []*unstructured.Unstructured {
-	kind := versions[0].Kind
-	var definitions []*unstructured.Unstructured
-	for _, level := range []strictness{allRules, noExpressions, shapeOnly} {
-		var served []any
-		for i, version := range versions {
-			served = append(served, map[string]any{
-				"name": version.Kind.Version, "served": true, "storage": i == 0,
-				"schema":       map[string]any{"openAPIV3Schema": level.convertRoot(version.root)},
-				"subresources": map[string]any{"status": map[string]any{}},
-			})
-		}
-		definitions = append(definitions, &unstructured.Unstructured{Object: map[string]any{
-			"apiVersion": "apiextensions.k8s.io/v1",
-			"kind":       "CustomResourceDefinition",
-			"metadata": map[string]any{
-				"name": Plural(kind.Kind) + "." + kind.Group,
-				// The groups of Kubernetes' own projects need this.
-				"annotations": map[string]any{"api-approved.kubernetes.io": "unapproved, made from a schema"},
-			},
-			"spec": map[string]any{
-				"group": kind.Group, "scope": scope.name(), "versions": served,
-				"names": map[string]any{"kind": kind.Kind, "plural": Plural(kind.Kind)},
-			},
-		}})
-	}
-	return definitions
 }

@@ -3,12 +3,17 @@ package catalog
 import (
 	"regexp"
 	"strings"
+
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/kubeverdict/kubeverdict/internal/deployment"
 )
 
 // A schema does not say what its resource is called, or whether it has a namespace.
 
-// Plural returns the resource of a kind by the rules of English, which nearly all CRDs follow.
-func Plural(kind string) string {
+// plural returns the resource of a kind by the rules of English, which nearly all CRDs follow.
+func plural(kind string) string {
 	name := strings.ToLower(kind)
 	switch {
 	case hissingEnd.MatchString(name):
@@ -26,25 +31,43 @@ var (
 	consonantAndY = regexp.MustCompile(`[^aeiou]y$`)
 )
 
-// Scope is our reading of whether a kind has namespaces.
-type Scope struct {
-	Namespaced bool
-	// Guessed is set if only the lack of a namespace in some manifest speaks for it.
-	Guessed bool
+var scopeWords = map[apiextensionsv1.ResourceScope]string{
+	apiextensionsv1.NamespaceScoped: "namespaced",
+	apiextensionsv1.ClusterScoped:   "cluster-scoped",
 }
 
-func (s Scope) name() string {
-	if s.Namespaced {
-		return "Namespaced"
+// usage is what the manifests of a kind say of its scope.
+type usage struct {
+	// sentWithoutNamespace is set if one has no namespace, and goes through a client that supplies none.
+	sentWithoutNamespace bool
+	// nameInTwoNamespaces is set if two in one deployment differ in their namespace alone.
+	nameInTwoNamespaces bool
+}
+
+func usageIn(deployments []*deployment.Deployment) map[schema.GroupKind]usage {
+	type named struct {
+		kind schema.GroupKind
+		name string
 	}
-	return "Cluster"
-}
-
-// Usage says what the manifests of a kind write.
-type Usage struct {
-	WithNamespace, WithoutNamespace bool
-	// NameInTwoNamespaces is set if two of them differ in their namespace alone.
-	NameInTwoNamespaces bool
+	usages := map[schema.GroupKind]usage{}
+	for _, d := range deployments {
+		namespaces := map[named]string{}
+		for _, o := range d.Objects {
+			if o.Object == nil {
+				continue
+			}
+			kind, namespace := o.Object.GroupVersionKind().GroupKind(), o.Object.GetNamespace()
+			key, found := named{kind, o.Object.GetName()}, usages[kind]
+			if namespace == "" {
+				found.sentWithoutNamespace = found.sentWithoutNamespace || d.Client.NoNamespace != "" && d.Client.Namespace == ""
+			} else {
+				found.nameInTwoNamespaces = found.nameInTwoNamespaces || namespaces[key] != "" && namespaces[key] != namespace
+				namespaces[key] = namespace
+			}
+			usages[kind] = found
+		}
+	}
+	return usages
 }
 
 var (
@@ -54,19 +77,14 @@ var (
 	namespacedGroups = regexp.MustCompile(`cluster\.x-k8s\.io$|\.cnrm\.cloud\.google\.com$|\.services\.k8s\.aws$|^hive\.openshift\.io$`)
 )
 
-// Scope goes by the schema's description and the kind's name before it goes by the
-// manifests, since kustomize writes a namespace into every object of a kind that it does not know.
-func (s *Schema) Scope(usage Usage) Scope {
-	description, _ := s.root["description"].(string)
-	description = strings.Join(strings.Fields(description), " ")
-	named := clusterKind.MatchString(s.Kind.Kind) && !namespacedGroups.MatchString(s.Kind.Group)
-	switch {
-	case usage.NameInTwoNamespaces:
-		return Scope{Namespaced: true, Guessed: usage.WithoutNamespace}
-	case named || clusterDescription.MatchString(description):
-		return Scope{}
-	case usage.WithoutNamespace:
-		return Scope{Namespaced: usage.WithNamespace, Guessed: true}
+// scope prefers the reading under which the manifests are right. That one has a namespace
+// proves little, since kustomize writes it into every object of a kind that it does not know.
+func (v version) scope(used usage) apiextensionsv1.ResourceScope {
+	description, _ := v.root["description"].(string)
+	described := clusterDescription.MatchString(strings.Join(strings.Fields(description), " "))
+	named := clusterKind.MatchString(v.kind.Kind) && !namespacedGroups.MatchString(v.kind.Group)
+	if !used.nameInTwoNamespaces && (used.sentWithoutNamespace || described || named) {
+		return apiextensionsv1.ClusterScoped
 	}
-	return Scope{Namespaced: true}
+	return apiextensionsv1.NamespaceScoped
 }
