@@ -7,6 +7,7 @@ import (
 
 	"github.com/kubeverdict/kubeverdict/internal/input"
 	"github.com/kubeverdict/kubeverdict/internal/scenario"
+	"github.com/kubeverdict/kubeverdict/internal/testfile"
 )
 
 // TestWitnessesAndFix makes each forgery on a real server, and then again with the fix in force.
@@ -31,7 +32,7 @@ func TestWitnessesAndFix(t *testing.T) {
 		})
 		refused := *witness
 		refused.Cluster, refused.Steps = slices.Concat(witness.Cluster, fix), slices.Clone(witness.Steps[:1])
-		refused.Steps[0].Expect = scenario.Expect{Code: new(403), MessageContains: "these labels are reserved"}
+		refused.Steps[0].Expect = testfile.Expect{Code: new(403), MessageContains: "these labels are reserved"}
 		if request := refused.Steps[0].Request; request.User.Name == "system:node:n1" { // its ordinary work goes on
 			request.Body = []byte(`{"metadata": {"labels": {"kubernetes.io/os": "linux"}}}`)
 			refused.Steps = append(refused.Steps, scenario.Step{Name: "an ordinary label", Request: request})

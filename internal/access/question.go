@@ -17,6 +17,7 @@ import (
 	"github.com/kubeverdict/kubeverdict/internal/cluster"
 	"github.com/kubeverdict/kubeverdict/internal/grant"
 	"github.com/kubeverdict/kubeverdict/internal/server"
+	"github.com/kubeverdict/kubeverdict/internal/server/authz"
 )
 
 // Question is a request in the terms of `kubectl auth can-i`.
@@ -40,13 +41,6 @@ func (q Question) namespace() string {
 	return cmp.Or(q.Namespace, metav1.NamespaceDefault)
 }
 
-var (
-	knownVerbs = []string{
-		"get", "list", "watch", "create", "update", "patch", "delete", "deletecollection", "proxy", "*",
-		"use", "bind", "escalate", "impersonate", "approve", "sign", "attest",
-	}
-)
-
 // attributes returns what the authorizers would be asked, and notes on a question that may not be the one meant.
 func (q Question) attributes(cluster *cluster.Cluster) (a authorizer.AttributesRecord, notes []string, err error) {
 	a = authorizer.AttributesRecord{User: q.User.Info(), Verb: q.Verb}
@@ -57,7 +51,7 @@ func (q Question) attributes(cluster *cluster.Cluster) (a authorizer.AttributesR
 		a.Path = q.Resource
 		return a, nil, nil
 	}
-	if !slices.Contains(knownVerbs, q.Verb) && !strings.HasPrefix(q.Verb, "impersonate") {
+	if !authz.IsVerb(q.Verb) {
 		notes = append(notes, fmt.Sprintf("%q is not a verb that Kubernetes uses", q.Verb))
 	}
 	typeName, name, _ := strings.Cut(q.Resource, "/")
@@ -70,6 +64,7 @@ func (q Question) attributes(cluster *cluster.Cluster) (a authorizer.AttributesR
 		notes = append(notes, fmt.Sprintf("the cluster has no resource type %q; asking about it as it is written", typeName))
 	case a.Resource == "namespaces" && a.APIGroup == "":
 		a.Namespace = name // as in a real request, which is why a Role can reach its own Namespace
+	case a.Verb == "use": // admission asks this in the Pod's namespace
 	case a.Resource != "*" && !resource.Namespaced:
 		a.Namespace = ""
 	}

@@ -3,6 +3,7 @@ package report
 import (
 	"fmt"
 	"io"
+	"strings"
 
 	"github.com/kubeverdict/kubeverdict/internal/server/trace"
 )
@@ -22,9 +23,18 @@ func writeSteps(w io.Writer, steps []trace.Step) {
 		if step.File != "" {
 			text += fmt.Sprintf(" (%s:%d)", step.File, step.Line)
 		}
-		fmt.Fprintf(w, "  %-14s %s\n", stage, indent(text, margin))
+		fmt.Fprintf(w, "  %-14s %s\n", stage, logLine(text))
 		for _, detail := range step.Details {
-			fmt.Fprintf(w, "%s%s\n", margin, indent(detail, margin))
+			fmt.Fprintf(w, "%s%s\n", margin, logLine(detail))
 		}
 	}
+}
+
+// logLine is oneLine for text that begins a line. A CI runner takes a line that begins with :: for a command, so that gets a backslash.
+func logLine(text string) string {
+	text = oneLine(text)
+	if trimmed := strings.TrimSpace(text); strings.HasPrefix(trimmed, "::") {
+		return `\` + trimmed
+	}
+	return text
 }

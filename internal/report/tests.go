@@ -22,15 +22,15 @@ func (t TestText) Write(w io.Writer, report *scenario.Report) error {
 	for _, test := range report.Tests {
 		status := "ok  "
 		for _, step := range test.Steps {
-			place := fmt.Sprintf("%s:%d", oneLine(test.File), step.Line)
+			place := fmt.Sprintf("%s:%d", logLine(test.File), step.Line)
 			if !step.Passed {
 				status = "FAIL"
 				fmt.Fprintf(out, "%s: failed: %s\n", place, oneLine(step.Name))
 			} else if len(step.Explanation) > 0 {
 				fmt.Fprintf(out, "%s: passed: %s\n", place, oneLine(step.Name))
 			}
-			for _, failure := range step.Failures {
-				fmt.Fprintf(out, "    %s\n", indent(failure, "    "))
+			for _, line := range failureLines(step) {
+				fmt.Fprintf(out, "    %s\n", logLine(line))
 			}
 			writeSteps(out, step.Explanation)
 			for _, webhook := range step.Result.NotEvaluated {
@@ -40,11 +40,29 @@ func (t TestText) Write(w io.Writer, report *scenario.Report) error {
 		fmt.Fprintf(out, "%s %s (%s)\n", status, oneLine(test.File), count(len(test.Steps), "step"))
 	}
 	for _, f := range report.Findings {
-		fmt.Fprintf(out, "%s:%d: %s: %s\n    %s\n", oneLine(f.File), f.Line, f.Severity, f.Rule, oneLine(f.Message))
+		fmt.Fprintf(out, "%s:%d: %s: %s\n    %s\n", logLine(f.File), f.Line, f.Severity, f.Rule, logLine(f.Message))
 	}
 	t.coverage(out, report.Coverage)
 	fmt.Fprintf(out, "\n%d passed, %d failed\n", report.Summary.Passed, report.Summary.Failed)
 	return out.Flush()
+}
+
+// failureLines says why a step failed, and then what else the server and the policies said.
+func failureLines(step scenario.StepResult) (lines []string) {
+	if step.Passed {
+		return nil
+	}
+	lines = strings.Split(strings.Join(step.Failures, "\n"), "\n")
+	for _, warning := range step.Result.Warnings {
+		lines = append(lines, "the server warned: "+warning)
+	}
+	for _, note := range step.Policies {
+		if note.File != "" {
+			note.Message += fmt.Sprintf(" (%s:%d)", note.File, note.Line)
+		}
+		lines = append(lines, note.Message)
+	}
+	return lines
 }
 
 func (t TestText) coverage(out io.Writer, coverage scenario.Coverage) {
@@ -56,9 +74,9 @@ func (t TestText) coverage(out io.Writer, coverage scenario.Coverage) {
 		name := oneLine(policy.Kind + " " + policy.Name)
 		switch {
 		case !policy.Reached:
-			fmt.Fprintf(out, "%s:%d: warning: no step reached %s\n", oneLine(policy.File), policy.Line, name)
+			fmt.Fprintf(out, "%s:%d: warning: no step reached %s\n", logLine(policy.File), policy.Line, name)
 		case t.Conditions:
-			fmt.Fprintf(out, "%s:%d: %s\n", oneLine(policy.File), policy.Line, name)
+			fmt.Fprintf(out, "%s:%d: %s\n", logLine(policy.File), policy.Line, name)
 			writeConditions(out, policy.Conditions)
 		}
 	}
@@ -91,7 +109,7 @@ func TestJUnit(w io.Writer, report *scenario.Report) error {
 		for _, step := range test.Steps {
 			result := junitCase{Name: step.Name, Class: test.File}
 			if !step.Passed {
-				result.Failure = &junitMessage{Message: step.Failures[0], Text: fmt.Sprintf("%s:%d: %s", test.File, step.Line, strings.Join(step.Failures, "\n"))}
+				result.Failure = &junitMessage{Message: step.Failures[0], Text: fmt.Sprintf("%s:%d: %s", test.File, step.Line, strings.Join(failureLines(step), "\n"))}
 			}
 			var explanation strings.Builder
 			writeSteps(&explanation, step.Explanation)

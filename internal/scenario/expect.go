@@ -8,16 +8,18 @@ import (
 	"strings"
 
 	utiljson "k8s.io/apimachinery/pkg/util/json"
+	"k8s.io/utils/ptr"
 
 	"github.com/kubeverdict/kubeverdict/internal/objpath"
+	"github.com/kubeverdict/kubeverdict/internal/testfile"
 )
 
 // compare returns each way in which an answer is not the expected one.
-func (e Expect) compare(answer Answer) []string {
+func compare(e testfile.Expect, answer Answer) []string {
 	if answer.Unknown != "" {
 		return []string{"the answer is unknown: " + answer.Unknown}
 	}
-	switch allowed := e.allowed(); {
+	switch allowed := wantsAllowed(e); {
 	case allowed && !answer.Allowed:
 		return []string{fmt.Sprintf("want allowed, got %d: %s", answer.Code, answer.Message)}
 	case !allowed && answer.Allowed:
@@ -55,7 +57,24 @@ func (e Expect) compare(answer Answer) []string {
 	return failures
 }
 
-func (e Expect) allowed() bool {
+// compareAnnotations returns each expected audit annotation that a request did not leave.
+func compareAnnotations(want map[string]*string, got map[string]string) (failures []string) {
+	for _, key := range slices.Sorted(maps.Keys(want)) {
+		if actual := annotation(got, key); !ptr.Equal(want[key], actual) {
+			failures = append(failures, difference("auditAnnotations["+key+"]", want[key], actual))
+		}
+	}
+	return failures
+}
+
+func annotation(annotations map[string]string, key string) *string {
+	if value, ok := annotations[key]; ok {
+		return &value
+	}
+	return nil
+}
+
+func wantsAllowed(e testfile.Expect) bool {
 	switch {
 	case e.Allowed != nil:
 		return *e.Allowed

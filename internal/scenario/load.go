@@ -1,3 +1,4 @@
+// Package scenario runs test files: a cluster, and requests with their expected answers.
 package scenario
 
 import (
@@ -13,12 +14,14 @@ import (
 	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/kubeverdict/kubeverdict/internal/confine"
 	"github.com/kubeverdict/kubeverdict/internal/controller"
+	"github.com/kubeverdict/kubeverdict/internal/engine"
 	"github.com/kubeverdict/kubeverdict/internal/input"
 	"github.com/kubeverdict/kubeverdict/internal/objpath"
 	"github.com/kubeverdict/kubeverdict/internal/server"
+	"github.com/kubeverdict/kubeverdict/internal/testfile"
 )
 
 // Test is a test file, ready to run.
@@ -29,7 +32,10 @@ type Test struct {
 	Steps       []Step
 
 	controllers []string
-	document    *input.Document
+	platform    engine.Platform
+	// files holds what the test may read, and its own file.
+	files    *confine.Files
+	document *input.Document
 	// texts is everything that the test was read from.
 	texts [][]byte
 }
@@ -39,7 +45,7 @@ type Step struct {
 	Name    string
 	Line    int
 	Request server.Request
-	Expect  Expect
+	Expect  testfile.Expect
 
 	path objpath.Path
 	// expects is set if it has an `expect`. item is its object, if it has one.
@@ -49,18 +55,35 @@ type Step struct {
 
 var testHeader = regexp.MustCompile(`kubeverdict/v\d`)
 
-// Load reads the tests under paths. In a folder it passes over other files; a named file must be a test.
+// Source says where tests may be read from.
+type Source struct {
+	Stdin io.Reader
+	// Confine refuses the paths outside its checkout that a test names.
+	Confine bool
+	// ReadState returns the objects at a path of a test's `cluster`. If it is nil, only plain manifests are read.
+	ReadState func(files *confine.Files, path string) ([]*input.Item, error)
+}
+
+// Load reads the tests under paths, with the defaults of a Source.
 func Load(paths []string, stdin io.Reader) ([]*Test, error) {
-	files, err := input.Find(paths)
-	if err != nil {
+	return Source{Stdin: stdin}.Load(paths)
+}
+
+// Load reads the tests under paths. In a folder it passes over other files; a named file must be a test.
+func (s Source) Load(paths []string) ([]*Test, error) {
+	walker := input.Walker{From: confine.New(s.Confine, paths...)}
+	if err := walker.Walk(paths); err != nil {
 		return nil, err
+	}
+	if s.ReadState == nil {
+		s.ReadState = readManifests
 	}
 	var (
 		tests []*Test
 		errs  []error
 	)
-	for _, file := range files {
-		found, err := loadFile(file, stdin)
+	for _, file := range walker.Files {
+		found, err := s.loadFile(file)
 		if err == nil && file.Named && len(found) == 0 {
 			err = fmt.Errorf("%s: not a test: it needs `apiVersion: %s` and `kind: Test`", file.Path, input.OwnVersion)
 		}
@@ -69,8 +92,24 @@ func Load(paths []string, stdin io.Reader) ([]*Test, error) {
 	return tests, errors.Join(errs...)
 }
 
-func loadFile(file input.File, stdin io.Reader) ([]*Test, error) {
-	data, err := file.Read(stdin)
+func readManifests(files *confine.Files, path string) (items []*input.Item, err error) {
+	walker := input.Walker{From: files}
+	if err := walker.Walk([]string{path}); err != nil {
+		return nil, err
+	}
+	for i := range walker.Files {
+		walker.Files[i].IsState = true
+	}
+	for _, manifest := range input.ReadManifests(walker.Files, strings.NewReader("")) {
+		items = append(items, manifest.Items...)
+	}
+	return slices.DeleteFunc(items, func(item *input.Item) bool {
+		return item.Fault == nil && item.ToolConfiguration() != "" && !item.DescribesCluster()
+	}), nil
+}
+
+func (s Source) loadFile(file input.File) ([]*Test, error) {
+	data, err := file.Read(s.Stdin)
 	if err != nil {
 		return nil, err
 	}
@@ -85,10 +124,10 @@ func loadFile(file input.File, stdin io.Reader) ([]*Test, error) {
 		}
 		fields, _ := value.(map[string]any)
 		header := unstructured.Unstructured{Object: fields}
-		if header.GetKind() != "Test" && fields["steps"] == nil || !testHeader.MatchString(header.GetAPIVersion()) {
+		if header.GetKind() != testfile.Kind && fields["steps"] == nil || !testHeader.MatchString(header.GetAPIVersion()) {
 			continue
 		}
-		test, err := (&loader{Own: input.Own{Document: document, Decoded: value}}).load()
+		test, err := (&loader{Own: input.Own{Document: document, Decoded: value}, source: s, files: file.From}).load()
 		if err != nil {
 			return nil, err
 		}
@@ -99,12 +138,14 @@ func loadFile(file input.File, stdin io.Reader) ([]*Test, error) {
 
 type loader struct {
 	input.Own
-	test Test
+	source Source
+	files  *confine.Files
+	test   Test
 }
 
 func (l *loader) load() (*Test, error) {
-	var written file
-	if err := l.Decode("Test", &written); err != nil {
+	var written testfile.File
+	if err := l.Decode(testfile.Kind, &written); err != nil {
 		return nil, err
 	}
 	for i, name := range written.Controllers {
@@ -115,7 +156,14 @@ func (l *loader) load() (*Test, error) {
 	if len(written.Steps) == 0 {
 		return nil, l.ErrorAt(objpath.Of("steps"), "the test has no steps")
 	}
-	l.test = Test{File: l.File, Description: written.Description, controllers: written.Controllers, document: l.Document, texts: [][]byte{l.Text}}
+	platform, err := engine.ParsePlatform(written.Platform)
+	if err != nil {
+		return nil, l.ErrorAt(objpath.Of("platform"), "%v", err)
+	}
+	l.test = Test{
+		File: l.File, Description: written.Description,
+		controllers: written.Controllers, platform: platform, files: l.files, document: l.Document, texts: [][]byte{l.Text},
+	}
 	for i := range written.Cluster {
 		if err := l.addState(objpath.Of("cluster").Index(i)); err != nil {
 			return nil, err
@@ -126,9 +174,8 @@ func (l *loader) load() (*Test, error) {
 		position, _ := l.Locate(path)
 		loaded := Step{Name: cmp.Or(step.Name, "step "+strconv.Itoa(i+1)), Line: position.Line, Expect: step.Expect, path: path}
 		_, loaded.expects = path.Key("expect").Get(l.Decoded)
-		var err error
 		if loaded.item, err = l.objectOf(&step, path); err == nil {
-			loaded.Request, err = step.request(loaded.item)
+			loaded.Request, err = requestOf(step, loaded.item)
 		}
 		if err != nil {
 			return nil, l.ErrorAt(path, "%v", err)
@@ -142,8 +189,11 @@ func (l *loader) addState(path objpath.Path) error {
 	entry, _ := path.Get(l.Decoded)
 	items := input.Flatten(l.Document, path, entry)
 	if name, isPath := entry.(string); isPath {
-		var err error
-		if items, err = input.ReadState([]string{l.beside(name)}, nil); err != nil {
+		file, err := l.beside(name)
+		if err == nil {
+			items, err = l.source.ReadState(file.From, file.Path)
+		}
+		if err != nil {
 			return l.ErrorAt(path, "%v", err)
 		}
 		if len(items) == 0 {
@@ -155,6 +205,9 @@ func (l *loader) addState(path objpath.Path) error {
 			return item.Fault
 		}
 		if item.Document != l.Document {
+			if lost := item.LostText(); lost != nil {
+				return lost
+			}
 			l.test.texts = append(l.test.texts, item.Document.Text)
 		}
 	}
@@ -162,58 +215,17 @@ func (l *loader) addState(path objpath.Path) error {
 	return nil
 }
 
-func (l *loader) beside(name string) string {
-	if filepath.IsAbs(name) {
-		return name
+// beside returns a file that the test names. It may lie outside the checkout, unless the tests are confined.
+func (l *loader) beside(name string) (input.File, error) {
+	if !filepath.IsAbs(name) {
+		name = filepath.Join(filepath.Dir(l.File), name)
 	}
-	return filepath.Join(filepath.Dir(l.File), name)
-}
-
-func (s step) request(body *input.Item) (server.Request, error) {
-	request := server.Request{
-		User: server.Identity{Name: s.As, Groups: s.Groups, Extra: s.Extra}, Verb: cmp.Or(s.Verb, server.Create), Subresource: s.Subresource,
-		PatchType: patchTypes[s.PatchType], FieldManager: s.FieldManager, FieldValidation: s.FieldValidation, Force: s.Force, DryRun: s.DryRun,
-	}
-	if err := s.validate(request.Verb); err != nil {
-		return request, err
-	}
-	if request.Body = s.Object; request.Verb == server.Patch {
-		request.Body = s.Patch
-	}
-	if request.Verb == server.Get || request.Verb == server.Delete {
-		request.Body = nil
-	}
-
-	if s.Target != nil {
-		request.Kind = schema.FromAPIVersionAndKind(s.Target.APIVersion, s.Target.Kind)
-		request.Namespace, request.Name = s.Target.Namespace, s.Target.Name
-	} else {
-		request.Target = server.TargetOf(body.Object)
-	}
-	if request.Kind.Kind == "" || request.Kind.Version == "" {
-		return request, errors.New("the step's `target` or `object` needs an apiVersion and a kind")
-	}
-	return request, nil
-}
-
-func (s step) validate(verb server.Verb) error {
-	switch writesObject := verb == server.Create || verb == server.Update || verb == server.Apply; {
-	case !verb.Valid():
-		return fmt.Errorf("unknown verb %q: use create, update, apply, patch, delete or get", verb)
-	case patchTypes[s.PatchType] == "":
-		return fmt.Errorf("unknown patchType %q: use merge, strategic or json", s.PatchType)
-	case (verb == server.Patch) != (s.Patch != nil):
-		return errors.New("`verb: patch` and `patch` go together")
-	case writesObject && s.Object == nil:
-		return fmt.Errorf("%s needs an `object` or a `file`", verb)
-	case s.Object == nil && s.Target == nil:
-		return fmt.Errorf("%s needs a `target`", verb)
-	}
-	return nil
+	files, err := l.files.Reach(name)
+	return input.File{Path: name, From: files, Named: true}, err
 }
 
 // objectOf returns a step's object, nil if it has none. It reads a `file` into the step.
-func (l *loader) objectOf(s *step, path objpath.Path) (*input.Item, error) {
+func (l *loader) objectOf(s *testfile.Step, path objpath.Path) (*input.Item, error) {
 	if s.Object != nil {
 		value, _ := path.Key("object").Get(l.Decoded)
 		fields, ok := value.(map[string]any)
@@ -225,7 +237,11 @@ func (l *loader) objectOf(s *step, path objpath.Path) (*input.Item, error) {
 	if s.File == "" {
 		return nil, nil
 	}
-	items := input.ReadManifests([]input.File{{Path: l.beside(s.File), Named: true}}, strings.NewReader(""))[0].Items
+	file, err := l.beside(s.File)
+	if err != nil {
+		return nil, err
+	}
+	items := input.ReadManifests([]input.File{file}, strings.NewReader(""))[0].Items
 	if len(items) != 1 {
 		return nil, fmt.Errorf("%s holds %d objects, and a step takes one", s.File, len(items))
 	}
@@ -233,7 +249,6 @@ func (l *loader) objectOf(s *step, path objpath.Path) (*input.Item, error) {
 		return nil, items[0].Fault
 	}
 	l.test.texts = append(l.test.texts, items[0].Document.Text)
-	var err error
 	s.Object, err = json.Marshal(items[0].Object.Object)
 	return items[0], err
 }

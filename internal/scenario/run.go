@@ -1,6 +1,7 @@
 package scenario
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"regexp"
@@ -8,6 +9,7 @@ import (
 
 	"github.com/kubeverdict/kubeverdict/internal/cluster"
 	"github.com/kubeverdict/kubeverdict/internal/controller"
+	"github.com/kubeverdict/kubeverdict/internal/engine"
 	"github.com/kubeverdict/kubeverdict/internal/finding"
 	"github.com/kubeverdict/kubeverdict/internal/input"
 	"github.com/kubeverdict/kubeverdict/internal/parallel"
@@ -20,7 +22,7 @@ import (
 type Report struct {
 	input.Header `json:",inline"`
 	Tests        []TestResult `json:"tests"`
-	// Findings holds what the steps showed about the policies. They fail nothing.
+	// Findings holds what the steps and the state showed besides their verdicts. They fail nothing.
 	Findings []finding.Finding `json:"findings"`
 	Coverage Coverage          `json:"coverage"`
 	Summary  Summary           `json:"summary"`
@@ -54,6 +56,10 @@ type StepResult struct {
 	Failures    []string     `json:"failures,omitempty"`
 	Result      Answer       `json:"result"`
 	Explanation []trace.Step `json:"explanation,omitempty"`
+	// AuditAnnotations holds all that the request left, if the step expects any.
+	AuditAnnotations map[string]string `json:"auditAnnotations,omitempty"`
+	// Policies says what the policies made of a step that failed.
+	Policies []PolicyNote `json:"policies,omitempty"`
 
 	step     *Step
 	response *server.Response
@@ -89,8 +95,13 @@ func Run(tests []*Test, options Options) (*Report, error) {
 	if err := errors.Join(errs...); err != nil {
 		return nil, err
 	}
+	reported := map[string]bool{}
 	for _, test := range report.Tests {
-		report.Findings = append(report.Findings, test.findings...)
+		for _, f := range test.findings { // Tests often share their state.
+			if key := f.Place.String() + f.Message; !reported[key] {
+				reported[key], report.Findings = true, append(report.Findings, f)
+			}
+		}
 		for _, step := range test.Steps {
 			if step.Passed {
 				report.Summary.Passed++
@@ -139,50 +150,64 @@ func (t *Test) run(options Options) (result TestResult, err error) {
 			return result, err
 		}
 	}
-	cluster, err := cluster.New(options.Cluster, items)
+	// A test assumes nothing, and never detects its platform.
+	options.Cluster.Engines = engine.For(cmp.Or(t.platform, engine.PlatformOf(options.Cluster.Engines)), false)
+	target, err := cluster.New(options.Cluster, items)
 	if err != nil {
 		return result, err
 	}
-
-	t.defineKinds(cluster.Server)
+	result.findings = slices.Clone(target.Findings)
+	controllers := slices.DeleteFunc(controller.All(options.Controllers), func(c controller.Controller) bool { return !slices.Contains(t.controllers, c.Name()) })
+	t.defineKinds(target.Server, controllers)
 	masker := newMasker()
 	for i := range options.lastPicked(t) + 1 {
-		for _, c := range controller.All(options.Controllers) {
-			if !slices.Contains(t.controllers, c.Name()) {
-				continue
-			}
-			if err := c.Settle(cluster.Server); err != nil {
+		for _, c := range controllers {
+			if err := c.Settle(target.Server); err != nil {
 				return result, fmt.Errorf("%s: %w", t.File, err)
 			}
 		}
 		step := t.Steps[i]
-		if step.Request.Trace = trace.Coverage; options.Explain {
+		step.Request.Trace = trace.Coverage
+		if options.Explain {
 			step.Request.Trace = trace.Explanation
 		}
 		var outcome StepResult
 		if twin == nil {
-			outcome = step.run(cluster, masker)
-		} else if outcome, err = twin.run(step, cluster, masker); err != nil {
+			outcome = step.run(target, masker)
+		} else if outcome, err = twin.run(step, target, masker); err != nil {
 			return result, err
 		}
-		if outcome.step = &t.Steps[i]; options.picks(t, &step) {
-			result.written.Place(outcome.Explanation)
-			result.Steps = append(result.Steps, outcome)
-			for _, message := range cluster.UnservedAuthorizerChecks(outcome.response) {
-				if !slices.ContainsFunc(result.findings, func(f finding.Finding) bool { return f.Message == message }) {
-					result.findings = append(result.findings, finding.Finding{Rule: "authorizer-unknown-resource", Severity: finding.Warning, Message: message, Place: finding.Place{File: t.File, Line: step.Line}})
-				}
-			}
+		outcome.step = &t.Steps[i]
+		if options.picks(t, &step) {
+			result.add(outcome, target.Server)
 		}
 	}
-	result.stored = cluster.Policies()
+	result.stored = target.Policies()
 	return result, nil
 }
 
+// add records a step, and what it showed besides its verdict.
+func (r *TestResult) add(step StepResult, target *server.Server) {
+	r.written.Place(step.Explanation)
+	if !step.Passed {
+		step.Policies = policyNotes(step.response.Trace.Outcomes, r.written)
+	}
+	r.Steps = append(r.Steps, step)
+	place := finding.Place{File: r.File, Line: step.Line}
+	if message := step.accident(); message != "" {
+		r.findings = append(r.findings, PassedByAccident.At(place, message))
+	}
+	for _, message := range target.UnservedAuthorizerChecks(step.response) {
+		if !slices.ContainsFunc(r.findings, func(f finding.Finding) bool { return f.Message == message }) {
+			r.findings = append(r.findings, finding.Finding{Rule: "authorizer-unknown-resource", Severity: finding.Warning, Message: message, Place: place})
+		}
+	}
+}
+
 // defineKinds serves what the test's controllers read, unless a step brings the CRD.
-func (t *Test) defineKinds(target *server.Server) {
-	for _, name := range t.controllers {
-		for _, kind := range controller.Kinds(name) {
+func (t *Test) defineKinds(target *server.Server, controllers []controller.Controller) {
+	for _, c := range controllers {
+		for _, kind := range c.Kinds() {
 			if !slices.ContainsFunc(t.Steps, func(step Step) bool {
 				return step.Request.Kind.Kind == "CustomResourceDefinition" && step.item != nil && step.item.Object.GetName() == controller.DefinitionName(kind)
 			}) {

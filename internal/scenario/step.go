@@ -48,7 +48,10 @@ func (s Step) run(cluster Cluster, masker *stable.Masker) StepResult {
 	for i := range result.Explanation {
 		result.Explanation[i].Rewrite(masker.Mask)
 	}
-	result.Failures = s.Expect.compare(result.Result)
+	if s.Expect.AuditAnnotations != nil {
+		result.AuditAnnotations = response.Trace.AuditAnnotations
+	}
+	result.Failures = append(compare(s.Expect, result.Result), compareAnnotations(s.Expect.AuditAnnotations, result.AuditAnnotations)...)
 	result.Passed = len(result.Failures) == 0
 	return result
 }

@@ -4,19 +4,20 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"os"
 	"slices"
 	"strings"
 
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 
+	"github.com/kubeverdict/kubeverdict/internal/confine"
 	"github.com/kubeverdict/kubeverdict/internal/input"
+	"github.com/kubeverdict/kubeverdict/internal/testfile"
 )
 
 // Update writes the answer of each step that failed, or expected nothing, into
-// its file as the expectation. It changes no other text, and returns the files that it wrote.
+// its file as the expectation. It changes no other text, replaces each file whole or not at all, and returns the files that it wrote.
 func (r *Report) Update() (written []string, err error) {
-	edits := map[string][]input.Edit{}
+	edits, within := map[string][]input.Edit{}, map[string]*confine.Files{}
 	for _, test := range r.Tests {
 		for _, result := range test.Steps {
 			step := result.step
@@ -24,9 +25,9 @@ func (r *Report) Update() (written []string, err error) {
 				continue
 			}
 			if edits[test.File] == nil {
-				written = append(written, test.File)
+				written, within[test.File] = append(written, test.File), test.test.files
 			}
-			edits[test.File] = append(edits[test.File], input.Edit{Document: test.test.document, Map: step.path, Key: "expect", Value: step.Expect.renewed(result.Result)})
+			edits[test.File] = append(edits[test.File], input.Edit{Document: test.test.document, Map: step.path, Key: "expect", Value: renew(step.Expect, result)})
 		}
 	}
 	// Work out every file before writing any.
@@ -35,7 +36,7 @@ func (r *Report) Update() (written []string, err error) {
 		if file == input.Stdin {
 			return nil, errors.New("--update cannot rewrite standard input")
 		}
-		data, err := os.ReadFile(file)
+		data, err := within[file].ReadFile(file)
 		if err == nil {
 			texts[file], err = input.Apply(data, edits[file])
 		}
@@ -44,16 +45,20 @@ func (r *Report) Update() (written []string, err error) {
 		}
 	}
 	for _, file := range written {
-		if err := os.WriteFile(file, texts[file], 0o666); err != nil {
+		if err := within[file].Replace(file, texts[file]); err != nil {
 			return nil, err
 		}
 	}
 	return written, nil
 }
 
-// renewed returns an expectation that the answer meets, and that asks about no less than the old one.
-func (e Expect) renewed(answer Answer) Expect {
-	renewed := Expect{Allowed: &answer.Allowed, Code: &answer.Code}
+// renew returns an expectation that a step's answer meets, and that asks about no less than the old one.
+func renew(e testfile.Expect, result StepResult) testfile.Expect {
+	answer := result.Result
+	renewed := testfile.Expect{Allowed: &answer.Allowed, Code: &answer.Code, AuditAnnotations: map[string]*string{}}
+	for key := range e.AuditAnnotations {
+		renewed.AuditAnnotations[key] = annotation(result.AuditAnnotations, key)
+	}
 	if len(answer.Warnings) > 0 || e.Warnings != nil {
 		renewed.Warnings = &answer.Warnings
 	}
@@ -68,7 +73,8 @@ func (e Expect) renewed(answer Answer) Expect {
 	if e.Reason != nil {
 		renewed.Reason = &answer.Reason
 	}
-	if renewed.DeniedBy = e.DeniedBy; !slices.Contains(answer.DeniedBy, e.DeniedBy) {
+	renewed.DeniedBy = e.DeniedBy
+	if !slices.Contains(answer.DeniedBy, e.DeniedBy) {
 		renewed.DeniedBy = answer.DeniedBy[len(answer.DeniedBy)-1]
 	}
 	if e.MessageContains != "" && strings.Contains(answer.Message, e.MessageContains) {

@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
+	auditapi "k8s.io/apiserver/pkg/apis/audit"
 	"k8s.io/apiserver/pkg/audit"
 	"k8s.io/apiserver/pkg/authentication/user"
 	"k8s.io/apiserver/pkg/authorization/authorizer"
@@ -43,6 +44,11 @@ func (s *Server) authorize(ctx context.Context, a authorizer.Attributes) (author
 // serve passes an HTTP request through the server, as an authenticated user.
 func (s *Server) serve(req *http.Request, who user.Info, t *trace.Trace) *httptest.ResponseRecorder {
 	ctx := audit.WithAuditContext(request.WithUser(trace.With(context.Background(), t), who))
+	if t.Level >= trace.Coverage {
+		log := audit.AuditContextFrom(ctx)
+		_ = log.Init(audit.RequestAuditConfig{Level: auditapi.LevelMetadata}, nil) // it fails only the second time
+		defer func() { t.AuditAnnotations = log.GetEventAnnotations() }()
+	}
 	recorder := httptest.NewRecorder()
 	s.handler.ServeHTTP(recorder, req.WithContext(ctx))
 	return recorder

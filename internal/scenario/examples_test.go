@@ -1,44 +1,21 @@
 package scenario
 
 import (
-	"maps"
 	"os"
 	"path/filepath"
-	"reflect"
 	"slices"
-	"strings"
 	"testing"
 
-	"github.com/google/go-cmp/cmp"
 	"github.com/santhosh-tekuri/jsonschema/v6"
 
 	"github.com/kubeverdict/kubeverdict/internal/server"
 )
 
-func keysOf(t reflect.Type) []string {
-	var keys []string
-	for _, field := range reflect.VisibleFields(t) {
-		if key, _, _ := strings.Cut(field.Tag.Get("json"), ","); key != "" {
-			keys = append(keys, key)
-		}
-	}
-	return slices.Sorted(slices.Values(keys))
-}
-
-func TestSchemaDescribesTheFormat(t *testing.T) {
+func TestExamplesFitTheSchema(t *testing.T) {
 	schema, err := jsonschema.NewCompiler().Compile("../../docs/test.schema.json")
 	if err != nil {
 		t.Fatal(err)
 	}
-	ofStep := schema.Properties["steps"].Items.(*jsonschema.Schema).Ref
-	for described, format := range map[*jsonschema.Schema]any{
-		schema: file{}, ofStep: step{}, ofStep.Properties["target"]: target{}, ofStep.Properties["expect"].Ref: Expect{},
-	} {
-		if diff := cmp.Diff(keysOf(reflect.TypeOf(format)), slices.Sorted(maps.Keys(described.Properties))); diff != "" {
-			t.Errorf("%T (-format +schema):\n%s", format, diff)
-		}
-	}
-
 	tests, err := Load([]string{"../../examples", "../../conformance/scenarios"}, nil)
 	if err != nil || len(tests) == 0 {
 		t.Fatalf("%d tests: %v", len(tests), err)
