@@ -41,7 +41,14 @@ func (f *questionFlags) cluster(cmd *cobra.Command, args []string) (*cluster.Clu
 	if err != nil {
 		return nil, err
 	}
-	return cluster.New(setup.cluster, setup.state)
+	loaded, err := cluster.New(setup.cluster, setup.state)
+	if err != nil {
+		return nil, err
+	}
+	for _, found := range loaded.Findings {
+		fmt.Fprintln(cmd.ErrOrStderr(), "kubeverdict:", report.StateNote(found))
+	}
+	return loaded, nil
 }
 
 func writeAnswer[T any](cmd *cobra.Command, asJSON bool, answer T, notes []string, text func(io.Writer, T) error) error {

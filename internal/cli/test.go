@@ -33,12 +33,29 @@ type testCommand struct {
 	settle              time.Duration
 }
 
+const testHelp = `Runs test files. Each gets a fresh cluster, makes its requests in order, and compares the answers.
+
+A test looks like this:
+
+  apiVersion: kubeverdict/v1
+  kind: Test
+  cluster: [../policies]      # what exists already: paths from this file, or objects
+  steps:
+    - name: an intern cannot read the password
+      as: intern              # also groups and extra; the default is an administrator
+      verb: get               # create (the default), update, apply, patch, delete,
+                              # get, list, watch, deletecollection or connect
+      target: {apiVersion: v1, kind: Secret, namespace: shop, name: db}
+      expect: {deniedBy: authorization}
+    - name: a ConfigMap is allowed
+      object: {apiVersion: v1, kind: ConfigMap, metadata: {name: settings}}`
+
 func newTestCommand() *cobra.Command {
 	c := &testCommand{}
 	cmd := &cobra.Command{
 		Use:     "test PATH...",
 		Short:   "Do my policies and RBAC still allow and deny what I expect?",
-		Long:    "Runs test files. Each gets a fresh cluster, makes its requests in order, and compares the answers.",
+		Long:    testHelp,
 		Example: "  kubeverdict test tests/ --min-coverage 100\n  kubeverdict test tests/ --run 'host path' --explain",
 		RunE:    c.run,
 	}
@@ -71,9 +88,9 @@ func (c *testCommand) run(cmd *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
-	outcome, err := runTests(cmd, setup.paths, options)
+	outcome, err := runTests(cmd, setup, options)
 	if err == nil && c.update {
-		outcome, err = updateTests(cmd, outcome, setup.paths, options)
+		outcome, err = updateTests(cmd, outcome, setup, options)
 	}
 	if err != nil {
 		return err
@@ -131,8 +148,8 @@ func (c *testCommand) realCluster(cmd *cobra.Command) (*scenario.Against, error)
 	return &scenario.Against{Send: send, Settle: c.settle, AwaitRemoval: true}, err
 }
 
-func runTests(cmd *cobra.Command, paths []string, options scenario.Options) (*scenario.Report, error) {
-	tests, err := scenario.Load(paths, cmd.InOrStdin())
+func runTests(cmd *cobra.Command, setup *offlineSetup, options scenario.Options) (*scenario.Report, error) {
+	tests, err := scenario.Source{Stdin: cmd.InOrStdin(), Confine: setup.confine}.Load(setup.paths)
 	if err != nil {
 		return nil, err
 	}
@@ -147,7 +164,7 @@ func runTests(cmd *cobra.Command, paths []string, options scenario.Options) (*sc
 }
 
 // updateTests returns the report of the files as they then are.
-func updateTests(cmd *cobra.Command, outcome *scenario.Report, paths []string, options scenario.Options) (*scenario.Report, error) {
+func updateTests(cmd *cobra.Command, outcome *scenario.Report, setup *offlineSetup, options scenario.Options) (*scenario.Report, error) {
 	written, err := outcome.Update()
 	if err != nil || len(written) == 0 {
 		return outcome, err
@@ -155,5 +172,5 @@ func updateTests(cmd *cobra.Command, outcome *scenario.Report, paths []string, o
 	for _, file := range written {
 		fmt.Fprintln(cmd.ErrOrStderr(), "updated", report.Printable(file))
 	}
-	return runTests(cmd, paths, options)
+	return runTests(cmd, setup, options)
 }

@@ -8,6 +8,7 @@ import (
 	"text/tabwriter"
 
 	"github.com/kubeverdict/kubeverdict/internal/access"
+	"github.com/kubeverdict/kubeverdict/internal/finding"
 	"github.com/kubeverdict/kubeverdict/internal/server/authz"
 	"github.com/kubeverdict/kubeverdict/internal/shell"
 )
@@ -74,4 +75,9 @@ func selectorFlags(selectors access.Selectors) string {
 		flags = append(flags, "-l "+shell.Quote(selectors.LabelSelector))
 	}
 	return strings.Join(flags, " ")
+}
+
+// StateNote puts a finding about the state on one line, for a command whose answer has no place for it.
+func StateNote(f finding.Finding) string {
+	return oneLine(fmt.Sprintf("%s: %s: %s: %s", f.Place, f.Severity, f.Rule, f.Statement()))
 }

@@ -40,7 +40,7 @@ func (t TestText) Write(w io.Writer, report *scenario.Report) error {
 		fmt.Fprintf(out, "%s %s (%s)\n", status, oneLine(test.File), count(len(test.Steps), "step"))
 	}
 	for _, f := range report.Findings {
-		fmt.Fprintf(out, "%s:%d: %s: %s\n    %s\n", logLine(f.File), f.Line, f.Severity, f.Rule, logLine(f.Message))
+		fmt.Fprintf(out, "%s:%d: %s: %s\n    %s\n", logLine(f.File), f.Line, f.Severity, f.Rule, logLine(f.Statement()))
 	}
 	t.coverage(out, report.Coverage)
 	fmt.Fprintf(out, "\n%d passed, %d failed\n", report.Summary.Passed, report.Summary.Failed)
