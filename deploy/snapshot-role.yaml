@@ -1,4 +1,4 @@
-# The least that `kubeverdict snapshot` needs. Add `list` on any other kind that your policies take as parameters.
+# The least that `kubeverdict snapshot` needs. Add `list` on any other kind that your policies take as parameters or read.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -24,6 +24,24 @@ rules:
   - {verbs: [list], apiGroups: [nfd.k8s-sigs.io], resources: [nodefeatures, nodefeaturerules]}
   - {verbs: [list], apiGroups: [nfd.openshift.io], resources: [nodefeaturerules]}
   - {verbs: [list], apiGroups: [security.openshift.io], resources: [securitycontextconstraints]}
+  - {verbs: [list], apiGroups: [templates.gatekeeper.sh], resources: [constrainttemplates]}
+  - {verbs: [list], apiGroups: [constraints.gatekeeper.sh], resources: ["*"]}
+  - {verbs: [list], apiGroups: [config.gatekeeper.sh], resources: [configs]}
+  - {verbs: [list], apiGroups: [syncset.gatekeeper.sh], resources: [syncsets]}
+  - {verbs: [list], apiGroups: [expansion.gatekeeper.sh], resources: [expansiontemplate]}
+  - {verbs: [list], apiGroups: [mutations.gatekeeper.sh], resources: [assign, assignimage, assignmetadata, modifyset]}
+  - {verbs: [list], apiGroups: [kyverno.io], resources: [clusterpolicies, policies, policyexceptions]}
+  - verbs: [list]
+    apiGroups: [policies.kyverno.io]
+    resources:
+      - validatingpolicies
+      - namespacedvalidatingpolicies
+      - mutatingpolicies
+      - namespacedmutatingpolicies
+      - imagevalidatingpolicies
+      - namespacedimagevalidatingpolicies
+      - policyexceptions
+  - {verbs: [list], apiGroups: [""], resources: [configmaps], resourceNames: [kyverno]}
 ---
 # Only where policies take ConfigMaps as parameters. A RoleBinding in their namespace is enough if the paramRef names one.
 apiVersion: rbac.authorization.k8s.io/v1

@@ -30,10 +30,23 @@ func (p *plugin) record(t *trace.Trace, q query, found *outcome) {
 	case found.admitted == nil:
 		t.Unknown, t.Hint = p.unseenAccess(q), advice(q, found.allocated)
 		t.PolicyDenials = append(t.PolicyDenials, found.denials()...)
+		if t.Hint != "" && found.showsAssumedValues() {
+			t.Hint += ". The Namespace's own range and level will differ from those shown, but none that OpenShift allocates would admit the Pod"
+		}
 	case found.restsOnAllocation:
 		t.Unknown = fmt.Sprintf("whether the SCC %s admits the Pod depends on the UID range and SELinux level of Namespace %s, which are not in the input",
 			found.chosen().Name, q.namespace.Name)
 	}
+}
+
+// showsAssumedValues reports whether the words of a refusal have a range or a level that we chose.
+func (o *outcome) showsAssumedValues() bool {
+	return o.allocated.isAssumed() && slices.ContainsFunc(o.trials, func(tried trial) bool {
+		return slices.ContainsFunc(tried.faults, func(f fault) bool {
+			key := f.at[len(f.at)-1].Key
+			return key == "runAsUser" || key == "level"
+		})
+	})
 }
 
 // denials returns the faults of the usable SCC that has the fewest, one for each field.

@@ -84,7 +84,7 @@ func kindOf[T any](group, plural string, traits traits) servedKind {
 		kind.Role = *traits.role
 	}
 	return servedKind{EngineKind: kind, freeName: traits.freeName, definition: sync.OnceValue(func() *apiextensionsv1.CustomResourceDefinition {
-		options := crdgen.Options{Nullable: kind.GroupKind() == constraintKind, Refine: refine}
+		options := crdgen.Options{Nullable: true, Refine: refine} // a Go type takes null anywhere
 		definition := crdgen.Definition(kind.GroupVersionKind, plural, kind.Namespaced, crdgen.Of(goType, options))
 		definition.Spec.Names.ShortNames = kind.ShortNames
 		return definition
@@ -135,7 +135,7 @@ func (p *plugin) noteSchema(t *trace.Trace, a admission.Attributes) {
 	if resource, _ := p.cluster.Resolve(a.GetKind()); !resource.FromEngine {
 		return
 	}
-	t.Assume(kind.Kind + " has the schema of OpenShift's API, with no further validation")
+	t.Assume(kind.Kind + " needs only to fit the schema of OpenShift's API")
 	if name := a.GetName(); kind.freeName && name != "" && len(content.IsDNS1123Subdomain(name)) > 0 {
 		t.Unknown = "only OpenShift's own API server can judge a name of this form for the kind " + kind.Kind
 	}

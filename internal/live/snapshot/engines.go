@@ -22,10 +22,14 @@ func (e *exporter) exportEngine(ctx context.Context, engine server.Engine) error
 		return err
 	}
 	for _, kind := range (server.Engines{engine}).Reads(e.Objects[first:]...).Kinds {
-		if slices.Contains(privateKinds, kind) {
+		switch {
+		case slices.ContainsFunc(info.Settings, func(setting server.Target) bool { return setting.Kind.GroupKind() == kind }):
+		case slices.Contains(privateKinds, kind):
 			e.Header.Incomplete[kind.String()] = info.Name + " has a policy that reads them, and a snapshot does not hold them all"
-		} else if err := e.exportAll(ctx, kind.WithVersion("")); err != nil {
-			return err
+		default:
+			if err := e.exportAll(ctx, kind.WithVersion("")); err != nil {
+				return err
+			}
 		}
 	}
 	for _, setting := range info.Settings {

@@ -22,6 +22,8 @@ func TestAnExpiredContinueTokenStartsTheListAgain(t *testing.T) {
 		switch query := req.URL.Query(); {
 		case req.URL.Path == "/version":
 			fmt.Fprint(w, `{"major": "1", "minor": "36+"}`)
+		case req.URL.Path == "/apis":
+			fmt.Fprint(w, `{"groups": []}`)
 		case req.URL.Path == "/api/v1":
 			fmt.Fprint(w, `{"resources": [{"name": "namespaces", "kind": "Namespace"}]}`)
 		case req.URL.Path != "/api/v1/namespaces":
