@@ -1,0 +1,169 @@
+package check_test
+
+import (
+	"bytes"
+	"fmt"
+	"maps"
+	"net/http"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/kubeverdict/kubeverdict/internal/check"
+	"github.com/kubeverdict/kubeverdict/internal/deployment"
+	"github.com/kubeverdict/kubeverdict/internal/input"
+	"github.com/kubeverdict/kubeverdict/internal/outcome"
+	"github.com/kubeverdict/kubeverdict/internal/workspace"
+)
+
+func runChange(t *testing.T, before, after string) *check.Report {
+	t.Helper()
+	checker, err := check.New(check.Options{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return checker.Run(plainFiles(parse([]byte(after))), plainFiles(parse([]byte(before))))
+}
+
+func messagesOf(report *check.Report, rule string) []string {
+	var messages []string
+	for _, f := range report.Findings {
+		if f.Rule == rule {
+			messages = append(messages, f.Message)
+		}
+	}
+	return messages
+}
+
+func TestChangesNameFieldsAndHideSecrets(t *testing.T) {
+	report := runChange(t, `
+{apiVersion: v1, kind: ConfigMap, metadata: {name: same}}
+---
+{apiVersion: v1, kind: ConfigMap, metadata: {name: edited}, data: {a: one}}
+---
+{apiVersion: v1, kind: Secret, metadata: {name: login}, stringData: {password: first}}
+---
+{apiVersion: v1, kind: ConfigMap, metadata: {name: old}}`, `
+{apiVersion: v1, kind: ConfigMap, metadata: {name: same}}
+---
+{apiVersion: v1, kind: ConfigMap, metadata: {name: edited}, data: {a: two}}
+---
+{apiVersion: v1, kind: Secret, metadata: {name: login}, stringData: {password: second}}
+---
+{apiVersion: v1, kind: ConfigMap, metadata: {name: new}}`)
+
+	var got []string
+	for _, change := range report.Changes {
+		got = append(got, fmt.Sprint(change.Change, " ", change.Name, change.Fields))
+	}
+	want := []string{`changed edited[{data.a "one" "two"}]`, "changed login[{stringData.password <redacted> <redacted>}]", "added new[]", "removed old[]"}
+	if !slices.Equal(got, want) {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
+func TestDanglingReferences(t *testing.T) {
+	const removed = `
+{apiVersion: v1, kind: ConfigMap, metadata: {name: gone}}
+---
+{apiVersion: v1, kind: Service, metadata: {name: gone}, spec: {ports: [{port: 80}]}}
+---
+{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {name: gone}}
+---
+{apiVersion: v1, kind: Namespace, metadata: {name: gone}}`
+	pod := func(namespace, source string) string {
+		return `{apiVersion: v1, kind: Pod, metadata: {name: p, namespace: ` + namespace + `}, spec: {containers: [{name: c, image: i, envFrom: [` + source + `]}]}}`
+	}
+	for manifest, want := range map[string]string{
+		pod("default", "{configMapRef: {name: gone}}"):                 "ConfigMap default/gone",
+		pod("default", "{configMapRef: {name: gone, optional: true}}"): "",
+		pod("default", "{secretRef: {name: gone}}"):                    "",
+		pod("other", "{configMapRef: {name: gone}}"):                   "",
+		pod("gone", ""): "Namespace gone",
+		`{apiVersion: networking.k8s.io/v1, kind: Ingress, metadata: {name: i}, spec: {defaultBackend: {service: {name: gone, port: {number: 80}}}}}`: "Service default/gone",
+		`{apiVersion: rbac.authorization.k8s.io/v1, kind: RoleBinding, metadata: {name: b}, roleRef: {kind: ClusterRole, name: gone}}`:                "ClusterRole gone",
+	} {
+		got := messagesOf(runChange(t, removed, manifest), "dangling-reference")
+		if want == "" && len(got) > 0 || want != "" && (len(got) != 1 || !strings.Contains(got[0], "still needs "+want)) {
+			t.Errorf("%s: got %q, want %q", manifest, got, want)
+		}
+	}
+}
+
+func TestAFaultThatTheBaseHasIsNotNew(t *testing.T) {
+	service := func(ports string) string {
+		return `{apiVersion: v1, kind: Service, metadata: {name: s}, spec: {ports: [` + ports + `]}}`
+	}
+	report := runChange(t, service("{name: a, port: 80, protocol: tcp}"), service("{name: a, port: 80, protocol: tcp}, {name: B, port: 81}"))
+	got := map[string]bool{}
+	for _, entry := range report.Entries {
+		got[entry.Field] = entry.InBase
+	}
+	if want := map[string]bool{"spec.ports[0].protocol": true, "spec.ports[1].name": false}; !maps.Equal(got, want) {
+		t.Errorf("got %v, want %v", got, want)
+	}
+}
+
+func TestABaseThatDoesNotParseIsNamed(t *testing.T) {
+	if got := messagesOf(runChange(t, "kind: [", restrictedNamespace), "base-not-built"); len(got) != 1 {
+		t.Errorf("got %q", got)
+	}
+	if got := messagesOf(runChange(t, "kind: [", "kind: ["), "base-not-built"); len(got) != 0 {
+		t.Errorf("where the change does not parse either, got %q", got)
+	}
+}
+
+func TestACheckerForgetsItsLastRun(t *testing.T) {
+	checker, err := check.New(check.Options{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, value := range []string{"one", "two"} {
+		manifest := `{apiVersion: v1, kind: ConfigMap, metadata: {name: c}, immutable: true, data: {a: ` + value + `}}`
+		if result := checker.Run(plainFiles(parse([]byte(manifest))), nil).Results[0]; result.Code != http.StatusCreated {
+			t.Errorf("%s: got %+v", value, result)
+		}
+	}
+}
+
+func TestClustersShareWithinAndNeverMeet(t *testing.T) {
+	deploy := func(cluster, name string) *deployment.Deployment {
+		d := plainFiles(parse([]byte(`{apiVersion: v1, kind: Service, metadata: {name: ` + name + `}, spec: {type: NodePort, ports: [{port: 80, nodePort: 30080}]}}`))).Deployments[0]
+		d.Cluster, d.Key = cluster, name
+		return d
+	}
+	taken := parse([]byte(`{apiVersion: v1, kind: Service, metadata: {name: first}, spec: {type: NodePort, ports: [{port: 80, nodePort: 30080}]}}`))
+	checker, err := check.New(check.Options{StateOf: map[string][]*input.Item{"edge": taken}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	report := checker.Run(&workspace.Workspace{Deployments: []*deployment.Deployment{
+		deploy("clusters/prod", "a"), deploy("clusters/prod", "b"), deploy("clusters/staging", "c"), deploy("clusters/edge", "d"), deploy("", "e"),
+	}}, nil)
+	var got []outcome.Verdict
+	for _, result := range report.Results {
+		got = append(got, result.Verdict)
+	}
+	if want := []outcome.Verdict{outcome.Allowed, outcome.Denied, outcome.Allowed, outcome.Denied, outcome.Allowed}; !slices.Equal(got, want) {
+		t.Errorf("got %v, want %v", got, want)
+	}
+}
+
+func TestTheManualListsEveryRule(t *testing.T) {
+	pages, _ := filepath.Glob("../../docs/*.md")
+	var manual []byte
+	for _, page := range pages {
+		text, err := os.ReadFile(page)
+		if err != nil {
+			t.Fatal(err)
+		}
+		manual = append(manual, text...)
+	}
+	for _, rule := range check.Rules() {
+		if !bytes.Contains(manual, []byte("`"+rule.Name+"`")) || rule.Summary == "" || rule.Remedy == "" {
+			t.Errorf("%s lacks its summary, its remedy, or its place in docs/", rule.Name)
+		}
+	}
+}
