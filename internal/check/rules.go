@@ -11,6 +11,7 @@ import (
 	"github.com/kubeverdict/kubeverdict/internal/diagnose"
 	"github.com/kubeverdict/kubeverdict/internal/finding"
 	"github.com/kubeverdict/kubeverdict/internal/input"
+	"github.com/kubeverdict/kubeverdict/internal/workspace"
 )
 
 // rule is one of check's own. It sets the function for the moment at which it looks.
@@ -34,7 +35,7 @@ var rules = []rule{
 
 // Rules lists every rule that a report can hold, by name.
 func Rules() []*finding.Rule {
-	all := slices.Concat([]*finding.Rule{finding.Denied, finding.Unknown, input.DuplicateKey, input.BooleanKey, input.LostDocument, accessdiff.Escalated}, cluster.Rules)
+	all := slices.Concat([]*finding.Rule{finding.Denied, finding.Unknown, input.DuplicateKey, input.BooleanKey, input.LostDocument, accessdiff.Escalated}, cluster.Rules, workspace.Rules)
 	for _, r := range rules {
 		all = append(all, r.Rule)
 	}

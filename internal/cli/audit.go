@@ -12,11 +12,10 @@ import (
 
 	"github.com/kubeverdict/kubeverdict/internal/audit"
 	"github.com/kubeverdict/kubeverdict/internal/audit/forgery"
+	"github.com/kubeverdict/kubeverdict/internal/confine"
 	"github.com/kubeverdict/kubeverdict/internal/finding"
 	"github.com/kubeverdict/kubeverdict/internal/input"
 	"github.com/kubeverdict/kubeverdict/internal/report"
-	"github.com/kubeverdict/kubeverdict/internal/server"
-	"github.com/kubeverdict/kubeverdict/internal/workspace"
 )
 
 type auditCommand struct {
@@ -134,30 +133,16 @@ func (c *auditCommand) load(cmd *cobra.Command, args []string) (*audit.Audit, *o
 
 // readState adds to the state all that the paths hold or build, as one cluster.
 func (c *auditCommand) readState(cmd *cobra.Command, paths []string, setup *offlineSetup) error {
-	// A snapshot among the paths may yet name the release. Only a chart needs to know it before.
-	var chartErr error
-	options := workspace.Options{
-		Stdin: cmd.InOrStdin(), Skip: setup.skipFile, Variables: setup.config.Vars, IsState: true, Progress: func(int, int) {},
-		APIVersions: func() []string {
-			var cluster *server.Server
-			if chartErr = setup.selectRelease(); chartErr == nil {
-				cluster, chartErr = server.New(setup.cluster)
-			}
-			if chartErr != nil {
-				return nil
-			}
-			return cluster.APIVersions()
-		},
-	}
-	options.Chart.Namespace = c.namespace
-	current, _, err := c.source.read(paths, options)
-	if err = errors.Join(err, chartErr); err != nil {
+	options := setup.stateOptions(cmd, confine.New(setup.confine, paths...))
+	options.Skip = setup.skipFile
+	current, err := c.source.readState(paths, options)
+	if err != nil {
 		return err
 	}
-	var items []*input.Item
-	for _, deployed := range current.Deployments {
-		for _, object := range deployed.Objects {
-			items = append(items, object.Item)
+	items := current.Items()
+	if setup.only != "" {
+		if items, err = oneCluster(current, setup.only); err != nil {
+			return err
 		}
 	}
 	// A chart's crds folder is not among what it builds.

@@ -11,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/kubeverdict/kubeverdict/internal/check"
+	"github.com/kubeverdict/kubeverdict/internal/confine"
 	"github.com/kubeverdict/kubeverdict/internal/deployment"
 	"github.com/kubeverdict/kubeverdict/internal/engine"
 	"github.com/kubeverdict/kubeverdict/internal/finding"
@@ -18,7 +19,7 @@ import (
 	"github.com/kubeverdict/kubeverdict/internal/report"
 	"github.com/kubeverdict/kubeverdict/internal/server/trace"
 	"github.com/kubeverdict/kubeverdict/internal/workspace"
-	"github.com/kubeverdict/kubeverdict/internal/workspace/render"
+	"github.com/kubeverdict/kubeverdict/internal/workspace/helm"
 )
 
 type checkCommand struct {
@@ -30,7 +31,6 @@ type checkCommand struct {
 	clientSide *choice[bool]
 	validation *choice[string]
 
-	cluster        string
 	explain        bool
 	baseline       string
 	updateBaseline bool
@@ -57,7 +57,6 @@ func newCheckCommand() *cobra.Command {
 	flags.StringVar(&c.options.Kubectl.FieldManager, "field-manager", "", "the `NAME` that owns the applied fields (default: as kubectl)")
 	flags.BoolVar(&c.options.Kubectl.ForceConflicts, "force-conflicts", false, "take over fields that other managers own")
 	flags.StringVar(&c.options.Subresource, "subresource", "", "apply to the subresource of this `NAME`, such as status")
-	flags.StringVar(&c.cluster, "cluster", "", "judge only the cluster of this `NAME`, as reports give it, or its last part")
 	c.clientSide = newChoice(cmd, "apply", "", "server", "the kind of kubectl apply; a lenient --validate implies client", map[string]bool{"server": false, "client": true})
 	c.validation = newChoice(cmd, "validate", "", "strict", "what the client does about unknown fields", map[string]string{
 		"strict": metav1.FieldValidationStrict, "warn": metav1.FieldValidationWarn, "ignore": metav1.FieldValidationIgnore,
@@ -151,19 +150,21 @@ func (c *checkCommand) check(cmd *cobra.Command, setup *offlineSetup) (*check.Re
 	if options.User, err = c.identity.identity(); err != nil {
 		return nil, err
 	}
+	options.Suppliers = append(options.Suppliers, workspace.Definition)
 	checker, err := check.New(*options)
 	if err != nil {
 		return nil, err
 	}
 	current, base, err := c.source.read(setup.paths, workspace.Options{
-		Stdin: cmd.InOrStdin(), Skip: setup.skipFile, Variables: setup.config.Vars,
-		Chart: render.Chart{Namespace: options.Kubectl.Namespace}, APIVersions: checker.APIVersions, Progress: progress.of("builds rendered"),
+		Files: confine.New(setup.confine, setup.paths...), Stdin: cmd.InOrStdin(), Skip: setup.skipFile, Variables: setup.config.Vars,
+		Namespace: options.Kubectl.Namespace, Progress: progress.of("builds rendered"), State: setup.stateIn,
+		Cluster: func() helm.Cluster { return clusterForCharts(checker.APIVersions(), setup.state) },
 	})
 	if err != nil {
 		return nil, err
 	}
-	if c.cluster != "" {
-		if err := onlyCluster(c.cluster, current, base); err != nil {
+	if setup.only != "" {
+		if err := onlyCluster(setup.only, current, base); err != nil {
 			return nil, err
 		}
 	}

@@ -37,12 +37,14 @@ type offlineFlags struct {
 	platform      string
 	runtimeConfig cliflag.ConfigurationMap
 	confine       bool
+	cluster       string
 }
 
 func (f *offlineFlags) register(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.StringArrayVarP(&f.filenames, "filename", "f", nil, "a `PATH`: a file, a folder, or - for standard input")
 	flags.StringArrayVar(&f.state, "cluster-state", nil, "a `PATH` of objects that exist already; they are loaded, not judged")
+	flags.StringVar(&f.cluster, "cluster", "", "take only the cluster of this `NAME`, as reports give it, or its last part")
 	flags.StringVar(&f.config, "config", "", "the configuration `FILE` (default: the nearest "+config.FileName+")")
 	flags.StringVar(&f.platform, "platform", "", "the `NAME` of the distribution whose admission and kinds to add: openshift")
 	f.runtimeConfig = cliflag.ConfigurationMap{}
@@ -59,7 +61,9 @@ type offlineSetup struct {
 	// platform is the one that was asked for, if any.
 	platform engine.Platform
 	confine  bool
-	state    []*input.Item
+	// only is what --cluster gave.
+	only  string
+	state []*input.Item
 	// stateOf holds the state of single clusters, by their names in the configuration.
 	stateOf map[string][]*input.Item
 	// stateFiles holds the RealPath of each file that state was read from.
@@ -179,7 +183,7 @@ func ruleNames() []string {
 
 // read looks for the configuration from the first path.
 func (f *offlineFlags) read(cmd *cobra.Command, paths []string) (*offlineSetup, error) {
-	s := &offlineSetup{paths: paths, confine: f.confine, stateOf: map[string][]*input.Item{}, stateFiles: map[string]bool{}}
+	s := &offlineSetup{paths: paths, only: f.cluster, confine: f.confine, stateOf: map[string][]*input.Item{}, stateFiles: map[string]bool{}}
 	var err error
 	if s.config, err = f.readConfig(paths[0]); err != nil {
 		return nil, err

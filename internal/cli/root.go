@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/kubeverdict/kubeverdict/internal/report"
+	"github.com/kubeverdict/kubeverdict/internal/workspace"
 	"github.com/kubeverdict/kubeverdict/internal/workspace/render"
 )
 
@@ -49,7 +50,7 @@ func Main(args []string, stdin io.Reader, stdout, stderr io.Writer) (code int) {
 	root.AddCommand(newCheckCommand(), newTestCommand(), newCanICommand(), newWhoCanCommand(), newLabelsCommand(), newAuditCommand(),
 		newSnapshotCommand(), newServeCommand(), newVersionCommand(), &cobra.Command{
 			Use: render.WorkerCommand, Hidden: true,
-			RunE: func(*cobra.Command, []string) error { return render.Serve(stdin, stdout) },
+			RunE: func(*cobra.Command, []string) error { return render.Serve(stdin, stdout, workspace.Tasks...) },
 		})
 	root.SetArgs(args[1:])
 	root.SetIn(stdin)

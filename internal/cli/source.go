@@ -1,68 +1,87 @@
 package cli
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"maps"
-	"os"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/kubeverdict/kubeverdict/internal/confine"
 	"github.com/kubeverdict/kubeverdict/internal/gitref"
 	"github.com/kubeverdict/kubeverdict/internal/input"
+	"github.com/kubeverdict/kubeverdict/internal/server/release"
 	"github.com/kubeverdict/kubeverdict/internal/workspace"
+	"github.com/kubeverdict/kubeverdict/internal/workspace/helm"
 	"github.com/kubeverdict/kubeverdict/internal/workspace/render"
 )
 
-// sourceFlags say how to turn a repository into objects.
+// sourceFlags say how to turn a repository into objects. The zero value serves a command that has none of them.
 type sourceFlags struct {
 	base        string
 	values, set []string
 	variables   []string
-	timeout     time.Duration
+	releaseName string
+	cpuLimit    time.Duration
+	registered  bool
 }
 
 func (f *sourceFlags) register(cmd *cobra.Command) {
+	f.registered = true
 	flags := cmd.Flags()
-	flags.StringArrayVar(&f.values, "values", nil, "a values `FILE` for every Helm chart")
-	flags.StringArrayVar(&f.set, "set", nil, "a `KEY=VALUE` for every Helm chart")
+	flags.StringArrayVar(&f.values, "values", nil, "a values `FILE` for every Helm chart that no deployer names")
+	flags.StringArrayVar(&f.set, "set", nil, "a `KEY=VALUE` for every Helm chart that no deployer names")
+	flags.StringVar(&f.releaseName, "release-name", "", "the `NAME` of the release of a chart that no deployer names")
 	flags.StringArrayVar(&f.variables, "var", nil, "a `NAME=VALUE` for ${NAME} placeholders")
-	flags.DurationVar(&f.timeout, "render-timeout", 10*time.Second, "the time that one chart or kustomization may take to build")
+	flags.DurationVar(&f.cpuLimit, "render-timeout", render.DefaultCPULimit, "the CPU time that one chart or kustomization may take to build")
 }
 
-// read returns the repository at paths, and its base if one was asked for.
+// read returns the repository at paths, and its base if one was asked for. The options need their Files.
 func (f *sourceFlags) read(paths []string, options workspace.Options) (current, base *workspace.Workspace, err error) {
 	if err := f.complete(&options); err != nil {
 		return nil, nil, err
 	}
-	defer options.Renderer.Close()
-	if current, err = workspace.Read(paths, options); err != nil || f.base == "" {
-		return current, nil, err
-	}
-
-	basePaths := []string{f.base}
-	if revision, ok := strings.CutPrefix(f.base, "git:"); ok {
-		scratch, err := os.MkdirTemp("", "kubeverdict-base-")
-		if err != nil {
+	defer options.Pool.Close()
+	if f.base != "" { // It goes first, so that a chart's release has a history to be an upgrade of.
+		options.History = &helm.History{}
+		if base, err = f.readBase(paths, options); err != nil {
 			return nil, nil, err
 		}
-		defer os.RemoveAll(scratch)
-		if basePaths, err = gitref.Export(revision, paths, scratch); err != nil {
-			return nil, nil, fmt.Errorf("--base %s: %w", f.base, err)
-		}
 	}
-	base, err = workspace.Read(basePaths, options)
+	current, err = workspace.Read(paths, options)
 	return current, base, err
 }
 
+func (f *sourceFlags) readBase(paths []string, options workspace.Options) (*workspace.Workspace, error) {
+	basePaths := []string{f.base}
+	if revision, ok := strings.CutPrefix(f.base, "git:"); ok {
+		tree, err := gitref.Open(revision, paths)
+		if err != nil {
+			return nil, fmt.Errorf("--base %s: %w", f.base, err)
+		}
+		defer tree.Close()
+		basePaths = tree.Paths
+	}
+	options.Files, options.IsBase = confine.New(options.Files.Strict, basePaths...), true
+	return workspace.Read(basePaths, options)
+}
+
+// readState returns what paths hold or build, as objects that exist. The options need their Files.
+func (f *sourceFlags) readState(paths []string, options workspace.Options) (*workspace.State, error) {
+	if err := f.complete(&options); err != nil {
+		return nil, err
+	}
+	defer options.Pool.Close()
+	return workspace.ReadState(paths, options)
+}
+
 func (f *sourceFlags) complete(options *workspace.Options) error {
-	if f.timeout <= 0 {
+	if f.registered && f.cpuLimit <= 0 {
 		return errors.New("--render-timeout must be above zero")
 	}
-	options.Renderer = &render.Pool{Timeout: f.timeout}
+	options.Pool = &render.Pool{CPULimit: f.cpuLimit}
 	given := map[string]string{}
 	maps.Copy(given, options.Variables)
 	for _, variable := range f.variables {
@@ -75,13 +94,32 @@ func (f *sourceFlags) complete(options *workspace.Options) error {
 	options.Variables = given
 
 	chart := &options.Chart
-	chart.Namespace, chart.Set = cmp.Or(chart.Namespace, "default"), f.set
+	chart.ReleaseName = f.releaseName
 	for _, path := range f.values {
-		text, err := input.File{Path: path, Named: true}.Read(options.Stdin)
+		text, err := input.File{Path: path, Named: true, From: confine.New(options.Files.Strict, path)}.Read(options.Stdin)
 		if err != nil {
 			return err
 		}
-		chart.Values = append(chart.Values, text)
+		chart.Values = append(chart.Values, helm.ValuesFile(path, text))
 	}
-	return chart.Validate()
+	for _, assignment := range f.set {
+		chart.Values = append(chart.Values, helm.Set(assignment))
+	}
+	for _, layer := range chart.Values {
+		if err := layer.Check(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// clusterForCharts describes a cluster to templates. Its release must have been selected.
+func clusterForCharts(apiVersions []string, state []*input.Item) helm.Cluster {
+	cluster := helm.Cluster{KubeVersion: fmt.Sprintf("v1.%d.0", release.Minor()), APIVersions: apiVersions}
+	for _, item := range state {
+		if item.Object != nil {
+			cluster.Objects = append(cluster.Objects, item.Object)
+		}
+	}
+	return cluster
 }

@@ -14,7 +14,7 @@ func (c *checkCommand) suppress(outcome *check.Report, setup *offlineSetup) erro
 	files := confine.New(setup.confine, setup.paths...)
 	// A run on a part of the repository cannot tell whether the rest needs an entry.
 	covers := func(path string) bool {
-		return c.cluster == "" && slices.ContainsFunc(setup.paths, func(checked string) bool {
+		return c.offline.cluster == "" && slices.ContainsFunc(setup.paths, func(checked string) bool {
 			within, err := filepath.Rel(files.Real(checked), files.Real(path))
 			return err == nil && filepath.IsLocal(within)
 		})

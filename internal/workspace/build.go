@@ -1,128 +1,114 @@
 package workspace
 
 import (
-	"fmt"
-	"os"
+	"cmp"
 	"path/filepath"
-	"regexp"
-	"strings"
+	"slices"
+	"sync"
+	"sync/atomic"
 
-	"github.com/kubeverdict/kubeverdict/internal/finding"
+	"github.com/kubeverdict/kubeverdict/internal/deployment"
 	"github.com/kubeverdict/kubeverdict/internal/input"
 	"github.com/kubeverdict/kubeverdict/internal/objpath"
-	"github.com/kubeverdict/kubeverdict/internal/workspace/render"
+	"github.com/kubeverdict/kubeverdict/internal/parallel"
+	"github.com/kubeverdict/kubeverdict/internal/workspace/kustomize"
+	"github.com/kubeverdict/kubeverdict/internal/workspace/substitute"
 )
 
-func (r *reader) kustomizationBuilds(roots []input.File) []build {
-	builds := make([]build, len(roots))
-	for i, file := range roots {
-		t := newTree(r.kustomizations.load(filepath.Dir(file.Path)))
-		builds[i] = build{file: file, kind: "kustomization", run: func() []*input.Item { return r.build(file, t) }}
+// build is a kustomization or a chart that no other includes. It is judged by itself unless a deployer uses it.
+type build struct {
+	// file is its kustomization.yaml or Chart.yaml.
+	file input.File
+	// resources holds the real paths of a kustomization's manifests.
+	resources []string
+	// run builds it, once.
+	run     func() built
+	isChart bool
+	// isRoot is set once its objects are followed.
+	isRoot bool
+}
+
+type built struct {
+	deployments []deployment.Deployment
+	// uses holds the real paths of what went into them.
+	uses []string
+}
+
+func (b *build) folder() string { return filepath.Dir(b.file.Path) }
+
+// builds returns those that the user does not skip, in order of path. It runs none.
+func (r *reader) builds(charts []input.File) []*build {
+	var builds []*build
+	for _, root := range r.survey.Roots {
+		run := func() built { return r.buildKustomization(root.File) }
+		builds = append(builds, &build{file: root.File, resources: root.Resources, run: sync.OnceValue(run)})
 	}
+	for _, chart := range charts {
+		builds = append(builds, &build{file: chart, isChart: true, run: sync.OnceValue(func() built { return r.buildChart(chart) })})
+	}
+	builds = slices.DeleteFunc(builds, func(b *build) bool {
+		reason := r.whySkip(b.file.Path)
+		if reason != "" {
+			r.skip(b.file.Path, reason)
+		}
+		return reason != ""
+	})
+	slices.SortStableFunc(builds, func(a, b *build) int { return cmp.Compare(a.file.Path, b.file.Path) })
 	return builds
 }
 
-func (r *reader) build(file input.File, t *tree) []*input.Item {
-	if fault := t.whyNotBuilt(); fault != nil {
-		return []*input.Item{input.Unreadable(fault)}
-	}
-	if t.kustomizations[0].value == nil {
-		return nil
-	}
+func (r *reader) buildKustomization(file input.File) built {
 	folder := filepath.Dir(file.Path)
-	output := r.Renderer.Run(render.Job{Folder: input.RealPath(folder)})
-	if output.Failure != nil {
-		return t.explain(file, output.Failure)
+	result := r.tools.Kustomize.Build(kustomize.Request{Files: r.files, Folder: folder})
+	items := slices.DeleteFunc(result.Items, r.configuresTool)
+	objects := make([]deployment.Object, len(items))
+	for i, item := range items {
+		item.SetAsideCiphertext()
+		substitute.Fill(item, r.options.Variables, func(path objpath.Path) bool { return result.IsQuoted(item, path) })
+		objects[i] = treated(deployment.Object{Item: item})
 	}
-	var items []*input.Item
-	for _, built := range output.Files {
-		source := file.Path
-		if built.Name != "" {
-			source = filepath.Join(folder, built.Name)
-		}
-		for _, item := range input.Parse(input.File{Path: source, Named: true}, built.Text).Items {
-			if item.Fault != nil {
-				item.Fault.Place = finding.Place{File: source}
-			} else {
-				origin := t.originOf(item, source)
-				item.Origin = origin.locate
-				item.SetAsideCiphertext()
-				item.Substitute(r.Variables, origin.isQuoted)
-			}
-			items = append(items, item)
-		}
-	}
-	return items
+	return built{uses: result.Uses, deployments: []deployment.Deployment{{
+		Source: "kustomization " + folder, Key: "kustomization " + filepath.Dir(file.Relative),
+		Objects: objects, Findings: result.Findings,
+	}}}
 }
 
-// whyNotBuilt finds, at its line, a reference that kustomize could not follow here.
-func (t *tree) whyNotBuilt() *finding.Finding {
-	for _, k := range t.kustomizations {
-		if k.fault != nil {
-			return newFault(k.fault.Place, k.fault.Message, templateAction.Match(k.document.Text))
-		}
-		at := func(path objpath.Path, uncertain bool, format string, args ...any) *finding.Finding {
-			position, _ := k.document.Locate(path)
-			return newFault(position, fmt.Sprintf(format, args...), uncertain)
-		}
-		if _, ok := objpath.Of("helmCharts").Get(k.value); ok {
-			return at(objpath.Of("helmCharts"), true, "helmCharts needs the helm program and a download; check the output of `kustomize build --enable-helm`")
-		}
-		for _, ref := range k.references {
-			if ref.remote != "" {
-				return at(ref.at, true, "%s is remote, and nothing is downloaded", credentials.ReplaceAllString(ref.remote, "://"))
-			}
-			if _, err := os.Stat(ref.path); ref.path != "" && err != nil {
-				// Such files are often made, decrypted or checked out on the way to the cluster.
-				madeLater := strings.HasSuffix(ref.field, "Generator") || strings.ContainsAny(ref.path, "${") || renderedName.MatchString(filepath.Base(ref.path)) ||
-					input.IsIgnored(ref.path) || isEmptyFolder(filepath.Dir(ref.path))
-				return at(ref.at, madeLater, "%s does not exist", ref.path)
-			}
-			if ref.nested == nil && isEmptyFolder(ref.path) {
-				return at(ref.at, true, "%s is empty, as a submodule is before it is checked out", ref.path)
-			}
+func (r *reader) buildChart(file input.File) built {
+	flags := r.options.Chart
+	flags.Namespace = r.options.Namespace
+	deployments := r.tools.Helm.Alone(file, flags)
+	if r.options.isState {
+		deployments = deployments[:1] // The others are the same objects with values for tests.
+	}
+	for i := range deployments {
+		d := &deployments[i]
+		d.Objects = slices.DeleteFunc(d.Objects, func(object deployment.Object) bool { return r.configuresTool(object.Item) })
+		for _, object := range d.Objects {
+			object.SetAsideCiphertext()
+			r.fill(object.Item)
 		}
 	}
-	return nil
+	return built{deployments: deployments}
 }
 
-func isEmptyFolder(path string) bool {
-	entries, err := os.ReadDir(path)
-	return err == nil && len(entries) == 0
+func (r *reader) configuresTool(item *input.Item) bool {
+	return item.ToolConfiguration() != "" && (!r.options.isState || !item.DescribesCluster())
 }
 
-var (
-	// renderedName is what scripts call the output that they hand to kustomize.
-	renderedName = regexp.MustCompile(`^(all|manifests?|rendered|generated|output)\.ya?ml$`)
-	credentials  = regexp.MustCompile(`://[^/@]*@`)
-	// quotedObject is where kustomize starts to print an object or a literal back.
-	quotedObject = regexp.MustCompile(`(?s)(\{"|\[.*=|map\[|apiVersion: |literal source|line \d+: .*` + "`" + `).*`)
-)
-
-// explain prefers a fault that we can place in a source file to kustomize's nested account of it.
-func (t *tree) explain(file input.File, failure *render.Failure) []*input.Item {
-	if strings.Contains(failure.Message, "kustomization.yaml is empty") {
-		return nil
-	}
-	holdsSecret := false
-	for _, k := range t.kustomizations {
-		holdsSecret = holdsSecret || k.document.HoldsSecret()
-		for _, ref := range k.references {
-			if ref.path == "" || ref.nested != nil || ref.field != "resources" && !ref.isPatch() {
-				continue
-			}
-			manifest := t.read(ref.path)
-			for _, item := range manifest.Items {
-				if item.Fault != nil && !ref.isPatch() && strings.Contains(failure.Message, filepath.Base(ref.path)) {
-					item.Fault = newFault(item.Fault.Place, item.Fault.Message, item.Fault.IsUnknown() || templateAction.Match(item.Document.Text))
-					return []*input.Item{item}
-				}
-				holdsSecret = holdsSecret || item.Document.HoldsSecret()
-			}
+// runBuilds runs those that no deployer uses. A kustomization in turn claims its charts, and the files that its plugins read.
+func (r *reader) runBuilds(builds []*build) {
+	var done atomic.Int64
+	builds = slices.DeleteFunc(slices.Clone(builds), func(b *build) bool { return r.isClaimed(b.folder()) })
+	parallel.Each(len(builds), func(i int) {
+		builds[i].run()
+		if r.options.Progress != nil {
+			r.options.Progress(int(done.Add(1)), len(builds))
+		}
+	})
+	for _, b := range builds {
+		own := r.files.Real(b.folder())
+		for _, path := range b.run().uses {
+			r.usedByBuilds[path] = r.usedByBuilds[path] || path != own
 		}
 	}
-	if holdsSecret {
-		failure.Message = quotedObject.ReplaceAllString(failure.Message, input.Redacted)
-	}
-	return failed(file, failure)
 }

@@ -22,8 +22,6 @@ const stallLimit = 15 * time.Minute
 type Pool struct {
 	// CPULimit bounds one task; zero means DefaultCPULimit. Time spent waiting for a busy machine does not count.
 	CPULimit time.Duration
-	// Timeout is the older name of CPULimit.
-	Timeout time.Duration
 
 	mu   sync.Mutex
 	idle []*child
@@ -47,7 +45,7 @@ func (p *Pool) run(task string, input, output any) error {
 	if err != nil {
 		return fmt.Errorf("starting the renderer: %w", err)
 	}
-	limit := cmp.Or(p.CPULimit, p.Timeout, DefaultCPULimit)
+	limit := cmp.Or(p.CPULimit, DefaultCPULimit)
 	stall := time.AfterFunc(limit+stallLimit, func() { _ = c.cmd.Process.Kill() }) // it may have just ended
 	err = json.NewEncoder(c.jobs).Encode(job[any]{Task: task, CPULimit: limit, Input: input})
 	if err == nil {

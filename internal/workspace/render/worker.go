@@ -32,7 +32,6 @@ func Serve(jobs io.Reader, outputs io.Writer, tasks ...Handler) error {
 	if err := isolate(); err != nil {
 		return err
 	}
-	tasks = append(tasks, build)
 	queue := make(chan job[json.RawMessage])
 	go receive(jobs, queue)
 

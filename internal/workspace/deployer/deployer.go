@@ -1,0 +1,80 @@
+// Package deployer follows the objects that tell a GitOps controller what to deploy,
+// from their roots into clusters. It defines the one interface that each such controller has.
+package deployer
+
+import (
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/kubeverdict/kubeverdict/internal/deployment"
+	"github.com/kubeverdict/kubeverdict/internal/finding"
+	"github.com/kubeverdict/kubeverdict/internal/input"
+)
+
+// Deployer is a controller that deploys what some objects describe.
+type Deployer interface {
+	// Follows reports whether objects of a kind tell it what to deploy.
+	Follows(kind schema.GroupKind) bool
+	// Paths returns the folders that an object names within its sources, as they are written.
+	// They only help to tell a root from what a root leads to, so the list may be incomplete.
+	Paths(object *unstructured.Unstructured) []string
+	// Follow builds what an object deploys. It may be called for several objects at once, and
+	// again for one object if the site later gains something that it looked for. It must not change the item.
+	Follow(site *Site, item *input.Item) []Target
+	// Treat honours the deployer's annotations on an object that no deployer names, since they show how it is meant to be sent.
+	Treat(object *deployment.Object)
+}
+
+// Target is one deployment that an object leads to. Its own objects are followed in turn.
+type Target struct {
+	// Deployment needs no Cluster. If it has no Key or no Source, it gets the name of the object that led to it.
+	deployment.Deployment
+	// Destination names another cluster than the one that holds the object; it is empty for that one.
+	Destination string
+	// Uses holds the files, and the folders of charts and kustomizations, that must not be judged again alone.
+	Uses []string
+	// After holds the followed objects whose deployments go first.
+	After []Dependency
+	// Skipped holds what the deployer passes over.
+	Skipped []input.Skipped
+}
+
+// Dependency is a followed object that another waits for.
+type Dependency struct {
+	Ref
+	// Place is where the wait is written.
+	Place func() finding.Place
+}
+
+// Ref names an object.
+type Ref struct {
+	Kind            schema.GroupKind
+	Namespace, Name string
+}
+
+// String names the object as people do: "Kustomization flux-system/apps".
+func (r Ref) String() string {
+	return r.subject().String()
+}
+
+func (r Ref) subject() finding.Subject {
+	return finding.Subject{Kind: r.Kind.Kind, Namespace: r.Namespace, Name: r.Name}
+}
+
+// Failed returns the target of an object that cannot be followed.
+func Failed(fault *finding.Finding) Target {
+	return Target{Deployment: deployment.Deployment{Objects: []deployment.Object{{Item: input.Unreadable(fault)}}}}
+}
+
+// Objects returns items as objects that need no special handling.
+func Objects(items []*input.Item) []deployment.Object {
+	objects := make([]deployment.Object, len(items))
+	for i, item := range items {
+		objects[i].Item = item
+	}
+	return objects
+}
+
+func kindOf(item *input.Item) schema.GroupKind {
+	return item.Object.GroupVersionKind().GroupKind()
+}

@@ -1,0 +1,40 @@
+package workspace
+
+import (
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/kubeverdict/kubeverdict/internal/deployment"
+	"github.com/kubeverdict/kubeverdict/internal/finding"
+	"github.com/kubeverdict/kubeverdict/internal/workspace/deployer"
+	"github.com/kubeverdict/kubeverdict/internal/workspace/flux"
+	"github.com/kubeverdict/kubeverdict/internal/workspace/helm"
+	"github.com/kubeverdict/kubeverdict/internal/workspace/kustomize"
+	"github.com/kubeverdict/kubeverdict/internal/workspace/render"
+)
+
+// deployers lists the controllers whose objects are followed.
+var deployers = []deployer.Deployer{
+	flux.Deployer{},
+}
+
+// Tasks lists what a child process can be asked to do.
+var Tasks = []render.Handler{kustomize.Task, helm.Task, flux.Task}
+
+// Rules lists the rules of the findings that a deployment may carry.
+var Rules = []*finding.Rule{deployer.BrokenDependency, deployer.ReferenceLoop, flux.LostField, kustomize.LoadRestriction}
+
+// Definition makes the CRD of a deployer's own kind from its Go type. It is nil for any other kind.
+func Definition(kind schema.GroupKind, versions []string) (definition *apiextensionsv1.CustomResourceDefinition, origin string) {
+	return flux.Definition(kind, versions)
+}
+
+// treated returns an object that no deployer names, with the handling that its annotations ask for.
+func treated(object deployment.Object) deployment.Object {
+	if object.Object != nil {
+		for _, d := range deployers {
+			d.Treat(&object)
+		}
+	}
+	return object
+}

@@ -1,0 +1,199 @@
+// Package flux says what Flux's controllers would send for a Kustomization or a HelmRelease.
+package flux
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"path"
+	"slices"
+	"strings"
+
+	helmv2 "github.com/fluxcd/helm-controller/api/v2"
+	kustomizev1 "github.com/fluxcd/kustomize-controller/api/v1"
+	"github.com/fluxcd/pkg/apis/meta"
+	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apiserver/pkg/authentication/serviceaccount"
+
+	"github.com/kubeverdict/kubeverdict/internal/deployment"
+	"github.com/kubeverdict/kubeverdict/internal/finding"
+	"github.com/kubeverdict/kubeverdict/internal/input"
+	"github.com/kubeverdict/kubeverdict/internal/objpath"
+	"github.com/kubeverdict/kubeverdict/internal/workspace/deployer"
+)
+
+// Deployer follows Flux's objects.
+type Deployer struct{}
+
+const clientName = "Flux"
+
+var (
+	kustomizationKind = kustomizev1.GroupVersion.WithKind(kustomizev1.KustomizationKind).GroupKind()
+	helmReleaseKind   = helmv2.GroupVersion.WithKind(helmv2.HelmReleaseKind).GroupKind()
+)
+
+// Follows implements deployer.Deployer.
+func (Deployer) Follows(kind schema.GroupKind) bool {
+	return kind == kustomizationKind || kind == helmReleaseKind
+}
+
+// Paths implements deployer.Deployer.
+func (Deployer) Paths(object *unstructured.Unstructured) []string {
+	if object.GetKind() != kustomizationKind.Kind {
+		return nil
+	}
+	folder := text(object, "spec", "path")
+	if path.Join("/", folder) == "/" && text(object, "spec", "sourceRef", "name") != bootstrapName {
+		return nil // It is the top of some other repository.
+	}
+	return []string{folder}
+}
+
+// Follow implements deployer.Deployer.
+func (Deployer) Follow(site *deployer.Site, item *input.Item) []deployer.Target {
+	follow := followKustomization
+	if item.Object.GetKind() == helmReleaseKind.Kind {
+		follow = followRelease
+	}
+	target := follow(followed{site: site, item: item})
+	target.Client.Name = clientName
+	for _, object := range target.Objects {
+		object.Hidden = slices.Concat(object.Hidden, item.Hidden) // Its fields may have come from a Secret.
+	}
+	return []deployer.Target{target}
+}
+
+// Treat implements deployer.Deployer.
+func (Deployer) Treat(object *deployment.Object) {
+	switch {
+	case isSet(object.Object, "ssa", kustomizev1.IfNotPresentValue):
+		object.IfPresent = deployment.Leave
+	case isSet(object.Object, "force", kustomizev1.EnabledValue):
+		object.IfPresent = deployment.RecreateIfRefused
+	}
+}
+
+// followed is a Kustomization or a HelmRelease in its cluster.
+type followed struct {
+	site *deployer.Site
+	item *input.Item
+}
+
+func (f followed) at(keys ...string) finding.Place {
+	return f.item.Locate(objpath.Of(keys...))
+}
+
+// unreadable is for an object that does not fit its Go type. The server's verdict on it says why.
+func (f followed) unreadable() *finding.Finding {
+	return finding.NotBuilt.At(f.at(), fmt.Sprintf("the %s is not followed, because a field of it has the wrong type", f.item.Object.GetKind()))
+}
+
+// decode fills a typed object. It leaves out the values that we cannot see, if they do not fit.
+func decode(item *input.Item, into any) bool {
+	if runtime.DefaultUnstructuredConverter.FromUnstructured(item.Object.Object, into) == nil {
+		return true
+	}
+	seen := item.Object.DeepCopy().Object
+	for _, gap := range item.Gaps {
+		gap.Path.Remove(seen)
+	}
+	return len(item.Gaps) > 0 && runtime.DefaultUnstructuredConverter.FromUnstructured(seen, into) == nil
+}
+
+func text(object *unstructured.Unstructured, keys ...string) string {
+	value, _, _ := unstructured.NestedString(object.Object, keys...) // A value of another type is as good as none.
+	return value
+}
+
+func (f followed) dependencies(kind schema.GroupKind, references []meta.NamespacedObjectReference) []deployer.Dependency {
+	dependencies := make([]deployer.Dependency, len(references))
+	for i, reference := range references {
+		dependencies[i] = deployer.Dependency{
+			Ref:   f.ref(kind, reference.Namespace, reference.Name),
+			Place: func() finding.Place { return f.item.Locate(objpath.Of("spec", "dependsOn").Index(i).Key("name")) },
+		}
+	}
+	return dependencies
+}
+
+// ref names another object, which is in the followed one's namespace unless it says otherwise.
+func (f followed) ref(kind schema.GroupKind, namespace, name string) deployer.Ref {
+	return deployer.Ref{Kind: kind, Namespace: cmp.Or(namespace, f.site.Namespace), Name: name}
+}
+
+// destination names the remote cluster of a kubeConfig after the object that holds its address.
+func (f followed) destination(kubeConfig *meta.KubeConfigReference) string {
+	switch {
+	case kubeConfig == nil:
+	case kubeConfig.SecretRef != nil:
+		return f.site.Namespace + "/" + kubeConfig.SecretRef.Name
+	case kubeConfig.ConfigMapRef != nil:
+		return f.site.Namespace + "/" + kubeConfig.ConfigMapRef.Name
+	}
+	return ""
+}
+
+// actAs makes a target's client the service account that Flux impersonates.
+// If neither the account nor a binding of it is in sight, its rights are assumed.
+func (f followed) actAs(target *deployer.Target, account string) {
+	if account == "" {
+		return
+	}
+	if target.Destination == "" && !f.site.Partial && f.seesRightsOf(account) {
+		target.Client.User = serviceaccount.MakeUsername(f.site.Namespace, account)
+		return
+	}
+	assume(target, fmt.Sprintf("ServiceAccount %s/%s may write what it deploys", f.site.Namespace, account))
+}
+
+func (f followed) seesRightsOf(account string) bool {
+	if f.site.Find(f.ref(corev1.SchemeGroupVersion.WithKind(rbacv1.ServiceAccountKind).GroupKind(), "", account)) != nil {
+		return true
+	}
+	isAccount := func(subject rbacv1.Subject) bool {
+		return subject.Kind == rbacv1.ServiceAccountKind && subject.Name == account && subject.Namespace == f.site.Namespace
+	}
+	for _, kind := range []string{"RoleBinding", "ClusterRoleBinding"} {
+		for _, item := range f.site.List(rbacv1.SchemeGroupVersion.WithKind(kind).GroupKind()) {
+			var binding rbacv1.RoleBinding
+			if decode(item, &binding) && slices.ContainsFunc(binding.Subjects, isAccount) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+func assume(target *deployer.Target, claim string) {
+	for _, object := range target.Objects {
+		object.Assumptions = append(slices.Clip(object.Assumptions), finding.Assume(claim))
+	}
+}
+
+// addMetadata sets labels and annotations as Flux does, over any of the same keys.
+func addMetadata(object *unstructured.Unstructured, labels, annotations map[string]string) {
+	for field, entries := range map[string]map[string]string{"labels": labels, "annotations": annotations} {
+		for key, value := range entries {
+			if present, _ := objpath.Of("metadata", field).Get(object.Object); present == nil {
+				unstructured.RemoveNestedField(object.Object, "metadata", field)
+			}
+			_ = unstructured.SetNestedField(object.Object, value, "metadata", field, key) // The server refuses one that is no map.
+		}
+	}
+}
+
+// ownerLabels are those by which a controller knows its objects.
+func (f followed) ownerLabels() map[string]string {
+	group := f.item.Object.GroupVersionKind().Group
+	labels := map[string]string{group + "/name": f.item.Object.GetName(), group + "/namespace": f.site.Namespace}
+	maps.DeleteFunc(labels, func(_, value string) bool { return hasPlaceholder(value) })
+	return labels
+}
+
+func hasPlaceholder(texts ...string) bool {
+	return slices.ContainsFunc(texts, func(text string) bool { return strings.Contains(text, "${") })
+}

@@ -1,0 +1,99 @@
+package flux
+
+import (
+	"reflect"
+	"slices"
+	"strconv"
+	"strings"
+
+	helmv2 "github.com/fluxcd/helm-controller/api/v2"
+	kustomizev1 "github.com/fluxcd/kustomize-controller/api/v1"
+	"github.com/fluxcd/pkg/apis/meta"
+	sourcev1 "github.com/fluxcd/source-controller/api/v1"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/kubeverdict/kubeverdict/internal/crdgen"
+)
+
+// linkedKind is a kind whose Go type we have. The type has the kind's name.
+type linkedKind struct {
+	in     schema.GroupVersion
+	goType reflect.Type
+	plural string
+}
+
+var linkedKinds = []linkedKind{
+	{kustomizev1.GroupVersion, reflect.TypeFor[kustomizev1.Kustomization](), "kustomizations"},
+	{helmv2.GroupVersion, reflect.TypeFor[helmv2.HelmRelease](), "helmreleases"},
+	{sourcev1.GroupVersion, reflect.TypeFor[sourcev1.GitRepository](), "gitrepositories"},
+	{sourcev1.GroupVersion, reflect.TypeFor[sourcev1.OCIRepository](), "ocirepositories"},
+	{sourcev1.GroupVersion, reflect.TypeFor[sourcev1.HelmRepository](), "helmrepositories"},
+	{sourcev1.GroupVersion, reflect.TypeFor[sourcev1.HelmChart](), "helmcharts"},
+	{sourcev1.GroupVersion, reflect.TypeFor[sourcev1.Bucket](), "buckets"},
+	{sourcev1.GroupVersion, reflect.TypeFor[sourcev1.ExternalArtifact](), "externalartifacts"},
+}
+
+// Definition makes the CRD of one of Flux's kinds from its Go type. It is nil for any other kind or version.
+func Definition(kind schema.GroupKind, versions []string) (definition *apiextensionsv1.CustomResourceDefinition, origin string) {
+	for _, linked := range linkedKinds {
+		if linked.in.Group == kind.Group && linked.goType.Name() == kind.Kind && slices.Contains(versions, linked.in.Version) {
+			root := crdgen.Of(linked.goType, crdgen.Options{Refine: refine})
+			return crdgen.Definition(kind.WithVersion(linked.in.Version), linked.plural, true, root), "Flux 2.9's Go types"
+		}
+	}
+	return nil, ""
+}
+
+// The tables below hold what Flux's CRDs say and its types do not, where it decides what is deployed.
+
+var choices = map[reflect.Type]map[string][]string{
+	reflect.TypeFor[kustomizev1.CrossNamespaceSourceReference](): {"kind": {"OCIRepository", "GitRepository", "Bucket", "ExternalArtifact"}},
+	reflect.TypeFor[kustomizev1.KustomizationSpec]():             {"deletionPolicy": {"MirrorPrune", "Delete", "WaitForTermination", "Orphan"}},
+	reflect.TypeFor[kustomizev1.Decryption]():                    {"provider": {"sops"}},
+	reflect.TypeFor[kustomizev1.PostBuild]():                     {"substituteStrategy": {"WithVariables", "Always"}},
+	reflect.TypeFor[kustomizev1.SubstituteReference]():           {"kind": {"Secret", "ConfigMap"}},
+	reflect.TypeFor[meta.ValuesReference]():                      {"kind": {"Secret", "ConfigMap"}},
+	reflect.TypeFor[helmv2.CrossNamespaceObjectReference]():      {"kind": {"HelmRepository", "GitRepository", "Bucket"}},
+	reflect.TypeFor[helmv2.CrossNamespaceSourceReference]():      {"kind": {"OCIRepository", "HelmChart", "ExternalArtifact"}},
+	reflect.TypeFor[helmv2.HelmReleaseSpec]():                    {"postRenderStrategy": {"nohooks", "combined", "separate"}},
+	reflect.TypeFor[helmv2.HelmChartTemplateSpec]():              {"reconcileStrategy": {"ChartVersion", "Revision"}},
+	reflect.TypeFor[helmv2.DriftDetection]():                     {"mode": {"enabled", "warn", "disabled"}},
+	reflect.TypeFor[helmv2.Install]():                            {"crds": {"Skip", "Create", "CreateReplace"}},
+	reflect.TypeFor[helmv2.Upgrade]():                            {"crds": {"Skip", "Create", "CreateReplace"}, "serverSideApply": {"enabled", "disabled", "auto"}},
+	reflect.TypeFor[sourcev1.LocalHelmChartSourceReference]():    {"kind": {"HelmRepository", "GitRepository", "Bucket"}},
+	reflect.TypeFor[sourcev1.HelmChartSpec]():                    {"reconcileStrategy": {"ChartVersion", "Revision"}},
+	reflect.TypeFor[sourcev1.HelmRepositorySpec]():               {"type": {"default", "oci"}},
+}
+
+// defaulted are the types whose one field without omitempty has a default, and so is not required.
+var defaulted = []reflect.Type{
+	reflect.TypeFor[helmv2.HelmChartTemplateVerification](),
+	reflect.TypeFor[sourcev1.OCIRepositoryVerification](),
+	reflect.TypeFor[sourcev1.HelmChartVerification](),
+}
+
+func refine(t reflect.Type, s *crdgen.Schema) {
+	if t == reflect.TypeFor[metav1.Duration]() {
+		s.Pattern = `^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$`
+	}
+	if t.Kind() != reflect.Struct || s.Type != "object" || slices.Contains(defaulted, t) {
+		return
+	}
+	for field := range t.Fields() {
+		if name, options, _ := strings.Cut(field.Tag.Get("json"), ","); name != "" && name != "-" && options == "" {
+			s.Required = append(s.Required, name)
+		}
+	}
+	for name, values := range choices[t] {
+		property := s.Properties[name]
+		for _, value := range values {
+			property.Enum = append(property.Enum, apiextensionsv1.JSON{Raw: []byte(strconv.Quote(value))})
+		}
+		s.Properties[name] = property
+	}
+	if t == reflect.TypeFor[helmv2.HelmReleaseSpec]() {
+		s.XValidations = apiextensionsv1.ValidationRules{{Rule: "has(self.chart) != has(self.chartRef)", Message: "either chart or chartRef must be set"}}
+	}
+}

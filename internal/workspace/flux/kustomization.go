@@ -1,0 +1,185 @@
+package flux
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	kustomizev1 "github.com/fluxcd/kustomize-controller/api/v1"
+	"github.com/fluxcd/pkg/apis/meta"
+	fluxkustomize "github.com/fluxcd/pkg/kustomize"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"sigs.k8s.io/kustomize/api/types"
+
+	"github.com/kubeverdict/kubeverdict/internal/deployment"
+	"github.com/kubeverdict/kubeverdict/internal/finding"
+	"github.com/kubeverdict/kubeverdict/internal/input"
+	"github.com/kubeverdict/kubeverdict/internal/objpath"
+	"github.com/kubeverdict/kubeverdict/internal/workspace/deployer"
+	"github.com/kubeverdict/kubeverdict/internal/workspace/kustomize"
+)
+
+// kustomization is kustomize-controller at work on one Kustomization.
+type kustomization struct {
+	followed
+	spec   *kustomizev1.KustomizationSpec
+	target deployer.Target
+}
+
+func followKustomization(f followed) deployer.Target {
+	var object kustomizev1.Kustomization
+	if !decode(f.item, &object) {
+		return deployer.Failed(f.unreadable())
+	}
+	spec := &object.Spec
+	k := &kustomization{followed: f, spec: spec}
+	var first []meta.NamespacedObjectReference
+	for _, dependency := range spec.DependsOn {
+		first = append(first, meta.NamespacedObjectReference{Namespace: dependency.Namespace, Name: dependency.Name})
+	}
+	k.target.Destination, k.target.After = f.destination(spec.KubeConfig), f.dependencies(kustomizationKind, first)
+	k.target.Prunes = spec.Prune
+	k.target.Client = deployment.Client{Method: deployment.ServerSide, FieldManager: kustomizeController, ForceConflicts: true}
+	if spec.PostBuild != nil {
+		k.target.Client.QuoteHint = "put it in quotes; a value that Flux substitutes loses its quotes, so write ${quote}${NAME}${quote} with the variable quote: '\"'"
+	}
+	if !f.site.Partial {
+		k.target.Client.NoNamespace = "namespace not specified: the server could not find the requested resource"
+	}
+
+	built := k.build()
+	k.target.Uses = built.Uses
+	for _, item := range built.Items {
+		k.decrypt(item)
+	}
+	k.substitute(&built)
+	for _, item := range built.Items {
+		k.add(item)
+	}
+	f.actAs(&k.target, cmp.Or(spec.ServiceAccountName, f.controller(kustomizeController).account()))
+	return k.target
+}
+
+func (k *kustomization) build() kustomize.Result {
+	failed := func(fault *finding.Finding) kustomize.Result {
+		return kustomize.Result{Items: []*input.Item{input.Unreadable(fault)}}
+	}
+	place, from := k.at("spec", "path"), k.spec.SourceRef
+	source, fault := k.resolve(k.sourceRef(cmp.Or(from.Kind, "GitRepository"), from.Namespace, from.Name), k.spec.Path, place)
+	if fault != nil {
+		return failed(fault)
+	}
+	if !source.Files.IsFolder(source.Path) {
+		return failed(finding.Refusal(place, k.spec.Path+" is a file, and the path of a Kustomization must be a folder"))
+	}
+	if at := slices.IndexFunc(k.spec.Components, func(path string) bool { return !fluxkustomize.IsLocalRelativePath(path) }); at >= 0 {
+		message := fmt.Sprintf("component path '%s' must be local and relative", k.spec.Components[at])
+		return failed(finding.Refusal(k.item.Locate(objpath.Of("spec", "components").Index(at)), message))
+	}
+	var resources []string
+	if !k.site.Kustomize.Has(source.Files, source.Path) {
+		scanned, err := scanFolder(k.site.Kustomize, source)
+		if err != nil {
+			return failed(finding.Unreadable.At(place, err.Error()))
+		}
+		resources = scanned.resources
+	}
+
+	built := k.site.Kustomize.Build(kustomize.Request{
+		Files: source.Files, Folder: source.Path, Within: source.Top, Declared: k.item, Lenient: true,
+		Edit: func(edited *types.Kustomization) {
+			edited.Resources = append(edited.Resources, resources...)
+			applySpec(edited, k.spec, source)
+		},
+	})
+	for _, item := range built.Items {
+		if item.Fault != nil && !item.Fault.IsUnknown() && source.hasMore {
+			item.Fault = deployer.Elsewhere.At(item.Fault.Place, item.Fault.Message+" (the source includes other repositories, which are not read)")
+		}
+		if item.Object != nil {
+			item.Gaps = append(item.Gaps, k.inheritedGaps(item.Object)...)
+		}
+	}
+	return built
+}
+
+// inheritedGaps finds the placeholders with no value that the Kustomization's own fields have put into an object.
+func (k *kustomization) inheritedGaps(object *unstructured.Unstructured) []input.Gap {
+	var placeholders []string
+	for _, gap := range k.item.Gaps {
+		value, _ := gap.Path.Get(k.item.Object.Object)
+		if text, isText := value.(string); isText && !gap.Path.HasPrefix(objpath.Of("spec", "postBuild")) {
+			placeholders = append(placeholders, plainPlaceholder.FindAllString(text, -1)...)
+		}
+	}
+	if len(placeholders) == 0 {
+		return nil
+	}
+	var gaps []input.Gap
+	objpath.Walk(object.Object, func(path objpath.Path, value any) bool {
+		text, _ := value.(string)
+		if at := slices.IndexFunc(placeholders, func(placeholder string) bool { return strings.Contains(text, placeholder) }); at >= 0 {
+			gaps = append(gaps, input.Gap{Path: path, What: placeholders[at] + noValue, Doubt: finding.Placeholder})
+		}
+		return true
+	})
+	return gaps
+}
+
+func (k *kustomization) decrypt(item *input.Item) {
+	if item.Object == nil {
+		return
+	}
+	_, isEncrypted := item.Object.Object["sops"]
+	if isEncrypted && item.Object.GetKind() == "Secret" && k.spec.Decryption == nil && !k.site.Partial && !isSet(item.Object, "decrypt", kustomizev1.DisabledValue) {
+		fault := finding.Refusal(item.Locate(nil), "it is SOPS encrypted, configuring decryption is required for this secret to be reconciled")
+		fault.Hint = "set spec.decryption in Kustomization " + k.site.Namespace + "/" + k.item.Object.GetName()
+		refuse(item, fault)
+		return
+	}
+	item.SetAsideCiphertext()
+}
+
+// refuse turns an object into the reason for which Flux does not send it.
+func refuse(item *input.Item, fault *finding.Finding) {
+	fault.Subject = subjectOf(item.Object)
+	fault.Message = fault.Subject.String() + ": " + fault.Message
+	item.Object, item.Fault = nil, fault
+}
+
+func subjectOf(object *unstructured.Unstructured) finding.Subject {
+	return finding.Subject{Kind: object.GetKind(), Namespace: object.GetNamespace(), Name: object.GetName()}
+}
+
+// add gives an object Flux's labels, and the handling that its own labels and annotations ask for.
+func (k *kustomization) add(item *input.Item) {
+	object := deployment.Object{Item: item}
+	if item.Object == nil {
+		k.target.Objects = append(k.target.Objects, object)
+		return
+	}
+	if item.Object.GroupVersionKind().Group == "kustomize.config.k8s.io" {
+		return // Flux passes over kustomize's own files.
+	}
+	k.target.Findings = append(k.target.Findings, normalize(item)...)
+	addMetadata(item.Object, k.ownerLabels(), nil)
+	if common := k.spec.CommonMetadata; common != nil {
+		addMetadata(item.Object, common.Labels, common.Annotations)
+	}
+	if k.spec.Force {
+		object.IfPresent = deployment.RecreateIfRefused
+	}
+	Deployer{}.Treat(&object)
+	if isSet(item.Object, "reconcile", kustomizev1.DisabledValue) || isSet(item.Object, "ssa", kustomizev1.IgnoreValue) {
+		object.Skipped = "Flux is told to ignore " + subjectOf(item.Object).String()
+	}
+	object.Kept = isSet(item.Object, "prune", kustomizev1.DisabledValue)
+	k.target.Objects = append(k.target.Objects, object)
+}
+
+// isSet reports whether a label or an annotation of kustomize-controller has a value, in any case.
+func isSet(object *unstructured.Unstructured, key, value string) bool {
+	key = "kustomize.toolkit.fluxcd.io/" + key
+	return strings.EqualFold(text(object, "metadata", "labels", key), value) || strings.EqualFold(text(object, "metadata", "annotations", key), value)
+}

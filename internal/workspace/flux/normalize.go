@@ -1,0 +1,83 @@
+package flux
+
+import (
+	"encoding/base64"
+	"fmt"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/kubernetes/scheme"
+	certutil "k8s.io/client-go/util/cert"
+
+	"github.com/kubeverdict/kubeverdict/internal/finding"
+	"github.com/kubeverdict/kubeverdict/internal/input"
+	"github.com/kubeverdict/kubeverdict/internal/objpath"
+)
+
+// LostField is the rule of a field that never reaches the server.
+var LostField = &finding.Rule{
+	Name:     "lost-field",
+	Severity: finding.Error,
+	Summary:  "Flux drops this field without a word, so it has no effect.",
+	Help: "kustomize-controller decodes each object of a built-in kind into its Go type before it applies it, " +
+		"and so loses the unknown fields that the server would refuse from kubectl.",
+	Example: "containers:\n  - name: web\n    securityContex: {runAsNonRoot: true}\n",
+	Remedy:  "Correct the field's name or its indentation, or remove it.",
+}
+
+// normalize does what Flux's package ssa/normalize does before an apply, as far as a verdict can depend on it.
+func normalize(item *input.Item) []finding.Finding {
+	object := item.Object
+	switch kind := object.GetKind(); {
+	case kind == "CustomResourceDefinition":
+		dropInvalidBundle(object)
+		return nil
+	case kind == "Role", kind == "ClusterRole":
+		return nil
+	}
+	unstructured.RemoveNestedField(object.Object, "status")
+	typed, err := scheme.Scheme.New(object.GroupVersionKind())
+	if err != nil {
+		return nil
+	}
+	err = runtime.DefaultUnstructuredConverter.FromUnstructuredWithValidation(object.Object, typed, true)
+	strict, onlyUnknown := runtime.AsStrictDecodingError(err)
+	if err != nil && !onlyUnknown {
+		return nil // Flux too sends such an object as it is.
+	}
+	fields, err := runtime.DefaultUnstructuredConverter.ToUnstructured(typed)
+	if err != nil {
+		return nil
+	}
+	delete(fields, "status")
+
+	var lost []finding.Finding
+	if onlyUnknown {
+		for _, unknown := range strict.Errors() {
+			lost = append(lost, lostField(item, unknown))
+		}
+	}
+	item.Object = &unstructured.Unstructured{Object: fields}
+	return lost
+}
+
+func lostField(item *input.Item, unknown error) finding.Finding {
+	var field string
+	_, _ = fmt.Sscanf(unknown.Error(), "unknown field %q", &field) // If the wording changes, the place is the object's start.
+	path, _ := objpath.Resolve(field, item.Object.Object)
+	lost := LostField.At(item.Locate(path), unknown.Error()+": Flux drops it without a word, and kubectl would be refused")
+	lost.Subject, lost.Path = subjectOf(item.Object), path
+	return lost
+}
+
+// dropInvalidBundle takes out the stand-in that generators leave for a CA injector to replace.
+func dropInvalidBundle(definition *unstructured.Unstructured) {
+	at := []string{"spec", "conversion", "webhook", "clientConfig", "caBundle"}
+	bundle, err := base64.StdEncoding.DecodeString(text(definition, at...))
+	if err == nil {
+		_, err = certutil.ParseCertsPEM(bundle)
+	}
+	if err != nil {
+		unstructured.RemoveNestedField(definition.Object, at...)
+	}
+}

@@ -1,0 +1,171 @@
+package flux
+
+import (
+	"cmp"
+	"fmt"
+	"path"
+	"strings"
+
+	sourcev1 "github.com/fluxcd/source-controller/api/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/utils/ptr"
+
+	"github.com/kubeverdict/kubeverdict/internal/finding"
+	"github.com/kubeverdict/kubeverdict/internal/lock"
+	"github.com/kubeverdict/kubeverdict/internal/workspace/deployer"
+)
+
+// bootstrapName is what `flux bootstrap` and the Flux Operator call the source of the repository that they are given.
+const bootstrapName = "flux-system"
+
+// artifact is a path within what a source holds.
+type artifact struct {
+	deployer.Folder
+	// ignore holds the source's own patterns of files to leave out.
+	ignore string
+	// hasMore is set if the source adds files from elsewhere, which we lack.
+	hasMore bool
+}
+
+func (f followed) sourceRef(kind, namespace, name string) deployer.Ref {
+	return f.ref(sourcev1.GroupVersion.WithKind(kind).GroupKind(), namespace, name)
+}
+
+// source decodes a source object, and reports whether there is one.
+func (f followed) source(ref deployer.Ref, into any) bool {
+	item := f.site.FindAnywhere(ref)
+	return item != nil && decode(item, into)
+}
+
+func absent(ref deployer.Ref, place finding.Place) *finding.Finding {
+	return deployer.Elsewhere.At(place, ref.String()+" is not in the input")
+}
+
+func unresolved(ref deployer.Ref, place finding.Place) *finding.Finding {
+	return finding.Placeholder.At(place, "what is to be fetched from "+ref.String()+" holds a placeholder that has no value")
+}
+
+// resolve finds a path of a source.
+func (f followed) resolve(ref deployer.Ref, within string, place finding.Place) (artifact, *finding.Finding) {
+	switch ref.Kind.Kind {
+	case sourcev1.GitRepositoryKind:
+		return f.resolveGit(ref, within, place)
+	case sourcev1.ExternalArtifactKind:
+		return f.resolveGenerated(ref, within, place)
+	}
+	// A pipeline may publish this repository as an image or in a bucket, whole or in part.
+	folder, fault, isHere := f.site.Here(deployer.GitSource{Name: ref.String(), Path: within, Pinned: true}, place)
+	if isHere {
+		return artifact{Folder: folder}, fault
+	}
+	var image sourcev1.OCIRepository
+	switch {
+	case ref.Kind.Kind != sourcev1.OCIRepositoryKind:
+		return artifact{}, deployer.Elsewhere.At(place, ref.String()+" is of a kind that is not pulled")
+	case !f.source(ref, &image):
+		return artifact{}, absent(ref, place)
+	case hasPlaceholder(image.Spec.URL, imageVersion(&image)):
+		return artifact{}, unresolved(ref, place)
+	}
+	tree, fault := f.site.Pulled.Artifact(lock.Artifact{URL: image.Spec.URL, Version: imageVersion(&image)})
+	folder, fault = deployer.Within(tree, fault, within, place)
+	return artifact{Folder: folder, ignore: ptr.Deref(image.Spec.Ignore, "")}, fault
+}
+
+func imageVersion(image *sourcev1.OCIRepository) string {
+	ref := ptr.Deref(image.Spec.Reference, sourcev1.OCIRepositoryRef{})
+	return cmp.Or(ref.Digest, ref.SemVer, ref.Tag, "latest")
+}
+
+func (f followed) resolveGit(ref deployer.Ref, within string, place finding.Place) (artifact, *finding.Finding) {
+	source := deployer.GitSource{Name: ref.String(), Path: within, Likely: ref.Name == bootstrapName}
+	var repository sourcev1.GitRepository
+	if f.source(ref, &repository) {
+		at := ptr.Deref(repository.Spec.Reference, sourcev1.GitRepositoryRef{})
+		source.URL, source.Revision = repository.Spec.URL, cmp.Or(at.Commit, at.Name)
+		if source.Revision == "" {
+			source.Semver = at.SemVer
+		}
+		if source.Semver == "" {
+			source.Revision = cmp.Or(source.Revision, at.Tag, at.Branch, "master")
+		}
+		source.Pinned = at.Commit+at.SemVer+at.Tag != "" || strings.HasPrefix(at.Name, "refs/tags/") || len(repository.Spec.Include) > 0
+	}
+	found := artifact{ignore: ptr.Deref(repository.Spec.Ignore, ""), hasMore: len(repository.Spec.Include) > 0}
+	var fault *finding.Finding
+	if !hasPlaceholder(source.URL, source.Revision, source.Semver) {
+		found.Folder, fault = f.site.Resolve(source, place)
+		return found, fault
+	}
+	folder, fault, isHere := f.site.Here(source, place)
+	if !isHere {
+		return artifact{}, unresolved(ref, place)
+	}
+	found.Folder = folder
+	return found, fault
+}
+
+// artifactGenerator is the part that we read of source-watcher's kind, which makes ExternalArtifacts of other sources.
+type artifactGenerator struct {
+	Spec struct {
+		Sources   []generatorSource `json:"sources"`
+		Artifacts []struct {
+			Name string          `json:"name"`
+			Copy []copyOperation `json:"copy"`
+		} `json:"artifacts"`
+	} `json:"spec"`
+}
+
+type generatorSource struct {
+	Alias     string `json:"alias"`
+	Kind      string `json:"kind"`
+	Namespace string `json:"namespace"`
+	Name      string `json:"name"`
+}
+
+type copyOperation struct {
+	From    string   `json:"from"`
+	To      string   `json:"to"`
+	Exclude []string `json:"exclude"`
+}
+
+var artifactGeneratorKind = schema.GroupKind{Group: "source.extensions.fluxcd.io", Kind: "ArtifactGenerator"}
+
+// resolveGenerated follows an ExternalArtifact that is a plain cut from one source, so that it can be built in place.
+func (f followed) resolveGenerated(ref deployer.Ref, within string, place finding.Place) (artifact, *finding.Finding) {
+	for _, item := range f.site.List(artifactGeneratorKind) {
+		var generator artifactGenerator
+		if !decode(item, &generator) || cmp.Or(item.Object.GetNamespace(), ref.Namespace) != ref.Namespace {
+			continue
+		}
+		for _, made := range generator.Spec.Artifacts {
+			if made.Name != ref.Name {
+				continue
+			}
+			alias, top := commonTop(made.Copy)
+			for _, from := range generator.Spec.Sources {
+				if alias == "@"+from.Alias && from.Kind != sourcev1.ExternalArtifactKind {
+					return f.resolve(f.sourceRef(from.Kind, cmp.Or(from.Namespace, ref.Namespace), from.Name), path.Join(top, within), place)
+				}
+			}
+			return artifact{}, deployer.Elsewhere.At(place, fmt.Sprintf("%s rearranges or merges files, which is not modelled", ref))
+		}
+	}
+	return artifact{}, absent(ref, place)
+}
+
+// commonTop returns the source and the folder of it that all copies put at the artifact's top; "" if there is none.
+func commonTop(copies []copyOperation) (alias, top string) {
+	common := ""
+	for _, operation := range copies {
+		from, isFolder := strings.CutSuffix(operation.From, "/**")
+		to := strings.TrimSuffix(strings.TrimPrefix(operation.To, "@artifact"), "/")
+		start, keepsPlace := strings.CutSuffix(from, to)
+		if !isFolder || !keepsPlace || len(operation.Exclude) > 0 || common != "" && common != start {
+			return "", ""
+		}
+		common = start
+	}
+	alias, top, _ = strings.Cut(common, "/")
+	return alias, top
+}

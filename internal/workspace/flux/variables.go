@@ -1,0 +1,179 @@
+package flux
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"regexp"
+	"slices"
+
+	kustomizev1 "github.com/fluxcd/kustomize-controller/api/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	utiljson "k8s.io/apimachinery/pkg/util/json"
+
+	"github.com/kubeverdict/kubeverdict/internal/finding"
+	"github.com/kubeverdict/kubeverdict/internal/input"
+	"github.com/kubeverdict/kubeverdict/internal/objpath"
+	"github.com/kubeverdict/kubeverdict/internal/workspace/kustomize"
+	"github.com/kubeverdict/kubeverdict/internal/workspace/substitute"
+)
+
+const noValue = ", which has no value (give it with --var)"
+
+var plainPlaceholder = regexp.MustCompile(`\$\{\w+\}`)
+
+// variable is one that a Kustomization's postBuild defines.
+type variable struct {
+	value string
+	// unseen, if it has a What, says why value is not the real one.
+	unseen   input.Gap
+	isSecret bool
+}
+
+// variables is all that a Kustomization substitutes.
+type variables struct {
+	byName map[string]variable
+	// absent names a source of more, which we cannot see.
+	absent string
+	// mayBeNone is set if there may be no variable at all, in which case Flux substitutes nothing.
+	mayBeNone bool
+}
+
+func (k *kustomization) variables() variables {
+	v := variables{byName: map[string]variable{}}
+	required := false
+	for _, from := range k.spec.PostBuild.SubstituteFrom {
+		d := k.data(from.Kind, from.Name)
+		if d.item == nil {
+			v.absent, required = d.ref.String(), required || !from.Optional
+		}
+		for name, e := range d.entries {
+			defined := variable{value: e.text, isSecret: d.isSecret()}
+			if e.isEncrypted() {
+				defined = variable{unseen: input.Gap{What: fmt.Sprintf("${%s}, which is encrypted in %s", name, d.ref), Doubt: finding.Encrypted}}
+			} else if e.gap != nil {
+				defined = variable{unseen: *e.gap}
+			}
+			v.byName[name] = defined
+		}
+	}
+	for name, value := range k.spec.PostBuild.Substitute {
+		defined := variable{value: value}
+		at := objpath.Of("spec", "postBuild", "substitute", name)
+		if i := slices.IndexFunc(k.item.Gaps, func(gap input.Gap) bool { return slices.Equal(gap.Path, at) }); i >= 0 {
+			defined.unseen = k.item.Gaps[i]
+		}
+		v.byName[name] = defined
+	}
+	v.mayBeNone = len(v.byName) == 0 && !required && k.spec.PostBuild.SubstituteStrategy != kustomizev1.SubstituteStrategyAlways
+	if v.absent == "" && k.site.Partial {
+		v.absent = "a parent's patch"
+	}
+	// --var stands in for what we cannot see. It does not overrule the repository, whose clusters may differ.
+	for name, value := range k.site.Variables {
+		if defined, found := v.byName[name]; (!found || defined.unseen.What != "") && validName.MatchString(name) {
+			v.byName[name] = variable{value: value}
+		}
+	}
+	return v
+}
+
+// substitute applies postBuild to what was built.
+func (k *kustomization) substitute(built *kustomize.Result) {
+	var items []*input.Item
+	for _, item := range built.Items {
+		const optOut = "kustomize.toolkit.fluxcd.io/substitute"
+		if item.Object == nil || !bytes.Contains(item.Document.Text, []byte("${")) && !bytes.Contains(item.Document.Text, []byte("$$")) {
+			continue
+		}
+		if item.Object.GetLabels()[optOut] != kustomizev1.DisabledValue && item.Object.GetAnnotations()[optOut] != kustomizev1.DisabledValue {
+			items = append(items, item)
+		}
+	}
+	if k.spec.PostBuild == nil {
+		for _, item := range items {
+			if k.site.Partial { // A parent that we have not seen may patch postBuild in.
+				substitute.Fill(item, k.site.Variables, func(path objpath.Path) bool { return built.IsQuoted(item, path) })
+			}
+		}
+		return
+	}
+	v := k.variables()
+	if v.mayBeNone && v.absent == "" {
+		return
+	}
+	if fault := k.run(v, items); fault != nil {
+		built.Items = slices.DeleteFunc(built.Items, func(item *input.Item) bool { return slices.Contains(items, item) })
+		built.Items = append(built.Items, input.Unreadable(fault))
+	}
+}
+
+// run substitutes within items. The finding is for a failure that is no single object's.
+func (k *kustomization) run(v variables, items []*input.Item) *finding.Finding {
+	job := substitution{Values: map[string]string{}, OthersUnseen: v.absent != "", Strict: k.controller(kustomizeController).isStrict()}
+	for name, defined := range v.byName {
+		job.Values[name] = defined.value
+		if defined.unseen.What != "" {
+			job.Values[name] = "${" + name + "}"
+		}
+	}
+	if err := checkNames(job.Values); err != nil {
+		return finding.Refusal(k.at("spec", "postBuild"), "post build failed: "+err.Error())
+	}
+	if len(items) == 0 {
+		return nil
+	}
+	for _, item := range items {
+		data, _ := json.Marshal(item.Object.Object) // It came from JSON.
+		job.Objects = append(job.Objects, data)
+	}
+	results, stopped := Task.Run(k.site.Pool, job, finding.Place{})
+	if stopped != nil {
+		stopped.Place = k.at("spec", "postBuild")
+		return stopped
+	}
+	for i, item := range items {
+		v.apply(item, results[i])
+	}
+	return nil
+}
+
+// apply puts the outcome of a substitution into its item.
+func (v variables) apply(item *input.Item, result substituted) {
+	isSecret := item.Object.GetKind() == "Secret"
+	for _, use := range result.Uses {
+		defined, found := v.byName[use.Name]
+		gap := defined.unseen
+		if !found && v.absent != "" {
+			gap = input.Gap{What: fmt.Sprintf("${%s}, which may be set in %s (give it with --var)", use.Name, v.absent), Doubt: finding.Placeholder}
+		}
+		if gap.What != "" {
+			if substitute.IsSecretValue(item.Object, use.Path) {
+				gap.What = "a placeholder" + noValue
+			}
+			gap.Path = use.Path
+			item.Gaps = append(item.Gaps, gap)
+		}
+		if defined.isSecret {
+			isSecret, item.Hidden = true, append(item.Hidden, defined.value)
+		}
+	}
+	var fields map[string]any
+	if result.Error == "" && utiljson.Unmarshal(result.JSON, &fields) == nil {
+		item.Object = &unstructured.Unstructured{Object: fields}
+		return
+	}
+
+	message := "post build failed: " + result.Error
+	if isSecret && (result.At == nil || substitute.IsSecretValue(item.Object, result.At)) {
+		message = "post build failed; the reason is left out, because it could show a Secret's value"
+	}
+	fault := finding.Refusal(item.Locate(result.At), message)
+	if result.At != nil {
+		fault.Hint = "if Flux is not to substitute it, write $${...}, or annotate the object with kustomize.toolkit.fluxcd.io/substitute: disabled"
+	}
+	if v.mayBeNone || result.At == nil && len(item.Gaps) > 0 {
+		fault = finding.Placeholder.At(fault.Place, message+"; that may be for want of values that we cannot see")
+	}
+	refuse(item, fault)
+}

@@ -1,0 +1,174 @@
+package kustomize
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"sigs.k8s.io/yaml"
+
+	"github.com/kubeverdict/kubeverdict/internal/confine"
+	"github.com/kubeverdict/kubeverdict/internal/finding"
+	"github.com/kubeverdict/kubeverdict/internal/input"
+	"github.com/kubeverdict/kubeverdict/internal/objpath"
+	"github.com/kubeverdict/kubeverdict/internal/redact"
+)
+
+// renderedName is what scripts call the output that they hand to kustomize.
+var renderedName = regexp.MustCompile(`^(all|manifests?|rendered|generated|output)\.ya?ml$`)
+
+// whyNotBuilt finds, at its line, what would stop kustomize, or stops us.
+func (t *tree) whyNotBuilt(request Request) *finding.Finding {
+	for i, k := range t.kustomizations {
+		if k.fault != nil {
+			return unlessTemplate(k.fault, k.document)
+		}
+		if i > 0 || !request.Lenient {
+			typed, fault := k.typed(false)
+			if fault != nil {
+				return fault
+			}
+			if err := typed.CheckEmpty(); err != nil {
+				return finding.Refusal(finding.Place{File: k.path}, err.Error())
+			}
+		}
+		for _, ref := range k.references {
+			if fault := t.whyNotRead(k, ref, request.Within); fault != nil {
+				return fault
+			}
+		}
+	}
+	return nil
+}
+
+func (t *tree) whyNotRead(k *kustomization, ref reference, within string) *finding.Finding {
+	switch {
+	case ref.path == "":
+	case confine.IsRefusal(ref.err):
+		return finding.Refusal(t.place(k, ref), fmt.Sprintf("%s is not read: %v", ref.path, confine.Cause(ref.err)))
+	case within != "" && !holds(k.files.Real(within), ref.real):
+		return finding.Refusal(t.place(k, ref), ref.path+" is outside the source that is built")
+	case errors.Is(ref.err, fs.ErrNotExist) && isMadeLater(k.files, ref):
+		return finding.NotBuilt.At(t.place(k, ref), ref.path+" does not exist")
+	case errors.Is(ref.err, fs.ErrNotExist):
+		return finding.Refusal(t.place(k, ref), ref.path+" does not exist")
+	case ref.err != nil:
+		return finding.Unreadable.At(t.place(k, ref), fmt.Sprintf("%s: %v", ref.path, confine.Cause(ref.err)))
+	case ref.isFolder && ref.nested == nil && isEmptyFolder(k.files, ref.path):
+		return finding.NotBuilt.At(t.place(k, ref), ref.path+" is empty, as a submodule is before it is checked out")
+	}
+	return nil
+}
+
+// isMadeLater reports whether a missing file is of a sort that is made, decrypted or checked out on the way to the cluster.
+func isMadeLater(files *confine.Files, ref reference) bool {
+	return strings.HasSuffix(ref.field, "Generator") || strings.ContainsAny(ref.text, "${") ||
+		renderedName.MatchString(filepath.Base(ref.path)) || input.Ignored(files, ref.path) || isEmptyFolder(files, filepath.Dir(ref.path))
+}
+
+func isEmptyFolder(files *confine.Files, path string) bool {
+	entries, err := files.ReadDir(path)
+	return err == nil && len(entries) == 0
+}
+
+// holds reports whether a real path is a folder, or lies below it.
+func holds(folder, real string) bool {
+	within, err := filepath.Rel(folder, real)
+	return err == nil && filepath.IsLocal(within)
+}
+
+// unlessTemplate copies a parser's fault, and makes it uncertain if some tool is to render the text first.
+func unlessTemplate(fault *finding.Finding, document *input.Document) *finding.Finding {
+	if IsTemplate(document.Text) {
+		return finding.NotBuilt.At(fault.Place, fault.Message)
+	}
+	return new(*fault)
+}
+
+// decodingFault places kustomize's refusal of a kustomization's own fields.
+func (k *kustomization) decodingFault(err error) *finding.Finding {
+	place := finding.Place{File: k.path}
+	if name := unknownField(err.Error()); name != "" && k.document != nil {
+		objpath.Walk(k.value, func(path objpath.Path, _ any) bool {
+			if place.Line == 0 && len(path) > 0 && path[len(path)-1].Key == name {
+				place, _ = k.document.Locate(path)
+			}
+			return place.Line == 0
+		})
+	}
+	return finding.Refusal(place, err.Error())
+}
+
+// explain prefers a fault that we can place in a source file to kustomize's nested account of it.
+func (t *tree) explain(out output) *finding.Finding {
+	root := t.kustomizations[0]
+	if out.Refused != "" {
+		return finding.Refusal(t.start(), t.shorten(out.Refused)+" is not read: "+confine.Cause(root.files.Check(out.Refused)).Error())
+	}
+	for _, k := range t.kustomizations {
+		for _, ref := range k.references {
+			if !ref.isResource() || ref.path == "" || ref.isFolder || !strings.Contains(out.Error, filepath.Base(ref.path)) {
+				continue
+			}
+			for _, item := range t.read(ref.path).Items {
+				if item.Fault != nil {
+					return unlessTemplate(item.Fault, item.Document)
+				}
+			}
+		}
+	}
+	message := t.shorten(out.Error)
+	if t.mayHoldSecret(out.Read) {
+		message = harmlessPart(message)
+	} else { // An env file may hold a password though no Secret is made of it.
+		message = redact.BuildError(message)
+	}
+	if needsMore(out.Error) || len(t.inserted) > 0 && root.document != nil && missesGenerated(out.Error) {
+		return finding.NotBuilt.At(t.start(), message)
+	}
+	return finding.Refusal(t.start(), message)
+}
+
+// shorten takes the working directory out of kustomize's absolute paths, which differ from one checkout to the next.
+func (t *tree) shorten(message string) string {
+	here := t.kustomizations[0].files.Real(".")
+	if len(here) == 1 {
+		return message
+	}
+	return strings.ReplaceAll(message, here+string(filepath.Separator), "")
+}
+
+// mayHoldSecret reports whether anything that kustomize was given says that it is about a Secret.
+func (t *tree) mayHoldSecret(read []string) bool {
+	texts := [][]byte{}
+	for _, k := range t.kustomizations {
+		text, _ := yaml.Marshal(k.value) // It came from JSON.
+		texts = append(texts, text)
+	}
+	for _, path := range read {
+		texts = append(texts, t.bytes(path))
+	}
+	for _, items := range t.inserted {
+		for _, item := range items {
+			if item.Object.GetKind() == "Secret" || len(item.Hidden) > 0 {
+				return true
+			}
+		}
+	}
+	return t.declared != nil && len(t.declared.Hidden) > 0 || slices.ContainsFunc(texts, func(text []byte) bool {
+		return slices.ContainsFunc(input.Split("", text), (*input.Document).HoldsSecret)
+	})
+}
+
+// templateAction matches Go templates and Jinja where they start a line or a value.
+// It leaves out the {{name}} of Argo's own strings, which is a real fault when it is unquoted.
+var templateAction = regexp.MustCompile(`(?m)(?:^\s*|[:-] +)\{\{(?:[-\s.$/]|(?:if|range|with|include|template|end)\b)|\{%|<%`)
+
+// IsTemplate reports whether a text looks as if some tool is to render it before anything parses it.
+func IsTemplate(text []byte) bool {
+	return templateAction.Match(text)
+}

@@ -1,0 +1,197 @@
+// Package kustomize builds kustomizations with kustomize's own library, within what
+// may be read, and leads from each built value back to the line that gave it.
+package kustomize
+
+import (
+	"crypto/sha256"
+	"encoding/json"
+	"path/filepath"
+	"slices"
+	"sync"
+
+	"sigs.k8s.io/kustomize/api/types"
+	"sigs.k8s.io/yaml"
+
+	"github.com/kubeverdict/kubeverdict/internal/confine"
+	"github.com/kubeverdict/kubeverdict/internal/finding"
+	"github.com/kubeverdict/kubeverdict/internal/input"
+	"github.com/kubeverdict/kubeverdict/internal/lock"
+	"github.com/kubeverdict/kubeverdict/internal/objpath"
+	"github.com/kubeverdict/kubeverdict/internal/workspace/helm"
+	"github.com/kubeverdict/kubeverdict/internal/workspace/render"
+)
+
+// Builder builds the kustomizations of one revision. It is safe for concurrent use.
+type Builder struct {
+	Pool *render.Pool
+	// Repository holds the files of the objects that declare edits.
+	Repository *confine.Files
+	// Helm renders the entries of helmCharts.
+	Helm *helm.Renderer
+	// Pulled holds remote bases and files.
+	Pulled *lock.Store
+
+	graph graph
+	// outputs holds the outcome of each job by its digest, since clusters share builds.
+	outputs sync.Map
+}
+
+// Request says what to build.
+type Request struct {
+	Files  *confine.Files
+	Folder string
+	// Edit, if set, changes the folder's kustomization as a deployer does before it builds.
+	// If the folder has none, Edit is given an empty one.
+	Edit func(*types.Kustomization)
+	// Declared is the object that asks for the edits. Faults in them point at it.
+	Declared *input.Item
+	// Lenient drops the unknown fields of the folder's own kustomization, and lets it be empty.
+	Lenient bool
+	// Restricted makes it a fault to break kustomize's load restrictions, and not a warning.
+	Restricted bool
+	// Within, if set, is a folder that the build may not leave.
+	Within string
+
+	// depth counts the remote bases that led here.
+	depth int
+}
+
+// Result is what a build gave.
+type Result struct {
+	// Items holds the objects, and a fault for each part that could not be built.
+	Items []*input.Item
+	// Uses holds the real paths of the files and of the kustomizations' and charts' folders.
+	Uses []string
+	// Findings warns of what only a build without load restrictions can read.
+	Findings []finding.Finding
+
+	origins map[*input.Item]*origin
+}
+
+// IsQuoted reports whether a value of one of the items is written as a string, whatever it spells.
+func (r *Result) IsQuoted(item *input.Item, path objpath.Path) bool {
+	origin := r.origins[item]
+	return origin != nil && origin.isQuoted(path)
+}
+
+// Has reports whether a folder has a kustomization.
+func (b *Builder) Has(files *confine.Files, folder string) bool {
+	return b.graph.find(files, folder) != nil
+}
+
+// Build runs kustomize on a folder. Whatever goes wrong is an item with a Fault.
+func (b *Builder) Build(request Request) Result {
+	root, fault := b.rootOf(request)
+	if fault != nil {
+		return Result{Items: []*input.Item{input.Unreadable(fault)}, Uses: []string{request.Files.Real(request.Folder)}}
+	}
+	t := newTree(root)
+	t.declared, t.repository = request.Declared, b.Repository
+	result := Result{Uses: t.uses(), Findings: t.unrestrictedLoads()}
+	fault = t.whyNotBuilt(request)
+	if fault == nil && request.Restricted && len(result.Findings) > 0 {
+		fault = finding.Refusal(result.Findings[0].Place, result.Findings[0].Message)
+	}
+	if fault != nil {
+		result.Items = []*input.Item{input.Unreadable(fault)}
+		return result
+	}
+	newPlan(b, t, request.depth).run(&result)
+	return result
+}
+
+// Transform passes objects through a kustomization of patches and images, which an object declares.
+// The objects keep their positions. Items that hold a fault are passed on as they are.
+func (b *Builder) Transform(items []*input.Item, edits types.Kustomization, declared *input.Item) []*input.Item {
+	nothing := &confine.Files{}
+	root := &kustomization{path: filepath.Join(string(filepath.Separator), "kustomization.yaml"), files: nothing}
+	root.realFolder = root.folder()
+	if fault := b.setValue(root, &edits); fault != nil {
+		return []*input.Item{input.Unreadable(fault)}
+	}
+	t := newTree(root)
+	t.declared, t.repository = declared, b.Repository
+	p := newPlan(b, t, 0)
+	p.edit(root, func(k *types.Kustomization) { k.Resources = append(k.Resources, p.insert(root, items)) })
+	var result Result
+	p.run(&result)
+	return result.Items
+}
+
+// rootOf returns the folder's kustomization, or an edited copy of it.
+func (b *Builder) rootOf(request Request) (*kustomization, *finding.Finding) {
+	found := b.graph.find(request.Files, request.Folder)
+	switch {
+	case request.Edit == nil && found == nil:
+		return nil, finding.Refusal(finding.Place{File: request.Folder}, "the folder has no kustomization.yaml")
+	case request.Edit == nil || found != nil && found.fault != nil:
+		return found, nil
+	}
+	root := &kustomization{
+		path:       filepath.Join(request.Folder, "kustomization.yaml"),
+		realFolder: request.Files.Real(request.Folder),
+		files:      request.Files.For(request.Folder),
+	}
+	edited := &types.Kustomization{}
+	if found != nil {
+		var fault *finding.Finding
+		if edited, fault = found.typed(request.Lenient); fault != nil {
+			return nil, fault
+		}
+		root.path, root.document = found.path, found.document
+	}
+	request.Edit(edited)
+	return root, b.setValue(root, edited)
+}
+
+func (b *Builder) setValue(root *kustomization, value *types.Kustomization) *finding.Finding {
+	data, err := json.Marshal(value)
+	if err == nil {
+		err = json.Unmarshal(data, &root.value)
+	}
+	if err != nil {
+		return finding.NotChecked.At(finding.Place{File: root.path}, err.Error())
+	}
+	root.isEdited = true
+	b.graph.adopt(root)
+	return nil
+}
+
+// typed decodes a kustomization as kustomize does or, if lenient, as a plain JSON decoder does.
+func (k *kustomization) typed(lenient bool) (*types.Kustomization, *finding.Finding) {
+	typed := &types.Kustomization{}
+	data, err := json.Marshal(k.value)
+	switch {
+	case err != nil:
+	case lenient:
+		err = yaml.Unmarshal(data, typed)
+	default:
+		err = typed.Unmarshal(data)
+	}
+	if err != nil {
+		return nil, k.decodingFault(err)
+	}
+	return typed, nil
+}
+
+// execute runs a job, or returns the output of an equal one.
+func (b *Builder) execute(j job) (output, *finding.Finding) {
+	encoded, _ := json.Marshal(j) // It holds only text and bytes.
+	run := sync.OnceValues(func() (output, *finding.Finding) { return Task.Run(b.Pool, j, finding.Place{}) })
+	once, _ := b.outputs.LoadOrStore(sha256.Sum256(encoded), run)
+	return once.(func() (output, *finding.Finding))()
+}
+
+func (t *tree) uses() []string {
+	var uses []string
+	for _, k := range t.kustomizations {
+		uses = append(uses, k.realFolder)
+		for _, ref := range k.references {
+			if ref.path != "" && !ref.isFolder {
+				uses = append(uses, ref.real)
+			}
+		}
+	}
+	slices.Sort(uses)
+	return slices.Compact(uses)
+}

@@ -1,0 +1,177 @@
+package kustomize
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"path/filepath"
+	"regexp"
+	"slices"
+
+	"sigs.k8s.io/kustomize/api/types"
+	"sigs.k8s.io/yaml"
+
+	"github.com/kubeverdict/kubeverdict/internal/finding"
+	"github.com/kubeverdict/kubeverdict/internal/input"
+)
+
+// plan turns a tree into a job that needs no network and no other program.
+// What kustomize would download or have Helm render goes in as files of our own.
+type plan struct {
+	builder *Builder
+	tree    *tree
+	depth   int
+
+	edited map[*kustomization]*types.Kustomization
+	// added holds our own files, by real path.
+	added map[string][]byte
+	// missing holds a fault for each part that the build goes without.
+	missing []*input.Item
+	// fault is set when the build cannot go on.
+	fault *finding.Finding
+	uses  []string
+}
+
+func newPlan(b *Builder, t *tree, depth int) *plan {
+	return &plan{builder: b, tree: t, depth: depth, edited: map[*kustomization]*types.Kustomization{}, added: map[string][]byte{}}
+}
+
+// edit changes what kustomize will read of a kustomization.
+func (p *plan) edit(k *kustomization, change func(*types.Kustomization)) {
+	if p.edited[k] == nil {
+		typed, fault := k.typed(false)
+		if fault != nil {
+			p.fault = cmp.Or(p.fault, fault)
+			return
+		}
+		p.edited[k] = typed
+	}
+	change(p.edited[k])
+}
+
+// addFile puts a file beside a kustomization, and returns its name.
+func (p *plan) addFile(k *kustomization, data []byte) string {
+	name := fmt.Sprintf(".kubeverdict-%d.yaml", len(p.added))
+	p.added[filepath.Join(k.realFolder, name)] = data
+	return name
+}
+
+// insert puts objects in a file beside a kustomization, and returns its name.
+func (p *plan) insert(k *kustomization, items []*input.Item) string {
+	var objects []*input.Item
+	var text bytes.Buffer
+	for _, item := range items {
+		if item.Object == nil {
+			p.missing = append(p.missing, item)
+			continue
+		}
+		data, _ := json.Marshal(item.Object.Object) // It came from JSON.
+		data, _ = yaml.JSONToYAML(data)
+		text.WriteString("---\n")
+		text.Write(data)
+		objects = append(objects, item)
+	}
+	name := p.addFile(k, text.Bytes())
+	p.tree.inserted[filepath.Join(k.realFolder, name)] = objects
+	return name
+}
+
+func (p *plan) run(result *Result) {
+	root := p.tree.kustomizations[0]
+	for _, k := range p.tree.kustomizations {
+		p.replaceRemotes(k)
+		p.replaceCharts(k)
+	}
+	keepOrigins := false
+	p.edit(root, func(k *types.Kustomization) {
+		keepOrigins = slices.Contains(k.BuildMetadata, types.OriginAnnotations)
+		if !keepOrigins {
+			k.BuildMetadata = append(k.BuildMetadata, types.OriginAnnotations)
+		}
+	})
+	result.Uses = append(result.Uses, p.uses...)
+	if p.fault != nil {
+		result.Items = []*input.Item{input.Unreadable(p.fault)}
+		return
+	}
+
+	out, stopped := p.builder.execute(p.job(keepOrigins))
+	if out.Error != "" && len(p.missing) > 0 {
+		p.tolerateMissingTargets()
+		out, stopped = p.builder.execute(p.job(keepOrigins))
+	}
+	result.Uses = append(result.Uses, out.Read...)
+	switch {
+	case stopped != nil:
+		result.Items = []*input.Item{input.Unreadable(placed(stopped, p.tree.start()))}
+	case out.Error != "" && len(p.missing) > 0: // What is missing may be the reason.
+	case out.Error != "":
+		result.Items = []*input.Item{input.Unreadable(p.tree.explain(out))}
+	default:
+		p.tree.collect(out.Objects, result)
+	}
+	result.Items = append(result.Items, p.missing...)
+}
+
+func (p *plan) job(keepOrigins bool) job {
+	root := p.tree.kustomizations[0]
+	j := job{Folder: root.realFolder, Files: root.files, Overlay: maps.Clone(p.added), KeepOrigins: keepOrigins}
+	for _, k := range p.tree.kustomizations {
+		if wider, err := j.Files.ReachBase(k.realFolder); err == nil && k != root {
+			j.Files = wider
+		}
+		j.OwnSchema = j.OwnSchema || k.has("openapi")
+		if edited := p.edited[k]; edited != nil {
+			j.Overlay[filepath.Join(k.realFolder, filepath.Base(k.path))], _ = json.Marshal(edited) // It came from JSON.
+		}
+	}
+	return j
+}
+
+// tolerateMissingTargets lets patches and generators pass over the objects that a missing part would have held.
+func (p *plan) tolerateMissingTargets() {
+	for _, k := range p.tree.kustomizations {
+		p.edit(k, func(edited *types.Kustomization) {
+			var patches []types.Patch
+			for _, patch := range edited.PatchesStrategicMerge {
+				patches = append(patches, p.targeted(k, string(patch))...)
+			}
+			for _, patch := range edited.Patches {
+				if patch.Target != nil {
+					patches = append(patches, patch)
+				} else {
+					patches = append(patches, p.targeted(k, cmp.Or(patch.Patch, patch.Path))...)
+				}
+			}
+			edited.PatchesStrategicMerge, edited.Patches = nil, patches
+			edited.ConfigMapGenerator = slices.DeleteFunc(edited.ConfigMapGenerator, func(g types.ConfigMapArgs) bool { return amends(g.GeneratorArgs) })
+			edited.SecretGenerator = slices.DeleteFunc(edited.SecretGenerator, func(g types.SecretArgs) bool { return amends(g.GeneratorArgs) })
+		})
+	}
+}
+
+func amends(generator types.GeneratorArgs) bool {
+	behavior := types.NewGenerationBehavior(generator.Behavior)
+	return behavior == types.BehaviorMerge || behavior == types.BehaviorReplace
+}
+
+// targeted gives each document of a patch, inline or in a file, a target. Such a patch may match nothing.
+func (p *plan) targeted(k *kustomization, patch string) []types.Patch {
+	text, err := k.files.ReadFile(filepath.Join(k.realFolder, patch))
+	if err != nil {
+		text = []byte(patch)
+	}
+	var patches []types.Patch
+	for _, item := range input.Parse(input.File{Path: k.path, Named: true}, text).Items {
+		if item.Object == nil {
+			return []types.Patch{{Patch: string(text)}}
+		}
+		target := &types.Selector{}
+		target.Kind, target.Namespace = item.Object.GetKind(), regexp.QuoteMeta(item.Object.GetNamespace())
+		target.Name = regexp.QuoteMeta(item.Object.GetName())
+		patches = append(patches, types.Patch{Patch: string(item.Document.Text), Target: target})
+	}
+	return patches
+}

@@ -1,0 +1,173 @@
+package kustomize
+
+import (
+	"path/filepath"
+	"slices"
+	"sync"
+
+	"github.com/kubeverdict/kubeverdict/internal/confine"
+	"github.com/kubeverdict/kubeverdict/internal/finding"
+	"github.com/kubeverdict/kubeverdict/internal/input"
+	"github.com/kubeverdict/kubeverdict/internal/objpath"
+)
+
+// tree is the files of one build. They are read only when there is something to point at.
+type tree struct {
+	// kustomizations starts with the root.
+	kustomizations []*kustomization
+	// declared is the object that edits the root, if one does.
+	declared *input.Item
+	// repository holds its file.
+	repository *confine.Files
+	// inserted holds the objects that we put in, by the real path of the file that we made for them.
+	inserted map[string][]*input.Item
+
+	// manifests holds a func() input.Manifest for each path.
+	manifests sync.Map
+	patches   func() []fragment
+}
+
+func newTree(root *kustomization) *tree {
+	t := &tree{inserted: map[string][]*input.Item{}}
+	root.walk(map[*kustomization]bool{}, func(k *kustomization) { t.kustomizations = append(t.kustomizations, k) })
+	t.patches = sync.OnceValue(t.readPatches)
+	return t
+}
+
+// bytes reads a file that one of the kustomizations may read; nil if none may.
+func (t *tree) bytes(path string) []byte {
+	for _, k := range t.kustomizations {
+		if k.files.Check(path) == nil {
+			data, _ := k.files.ReadFile(path) // kustomize reports a file that cannot be read.
+			return data
+		}
+	}
+	return nil
+}
+
+func (t *tree) read(path string) input.Manifest {
+	read, _ := t.manifests.LoadOrStore(path, sync.OnceValue(func() input.Manifest {
+		return input.Parse(input.File{Path: path, Named: true}, t.bytes(path))
+	}))
+	return read.(func() input.Manifest)()
+}
+
+// resources returns the objects as the files have them.
+func (t *tree) resources() []*input.Item {
+	items := []*input.Item{}
+	for _, k := range t.kustomizations {
+		for _, ref := range k.references {
+			if ref.isResource() && ref.path != "" && !ref.isFolder {
+				items = append(items, t.read(ref.path).Items...)
+			}
+		}
+	}
+	return slices.DeleteFunc(items, func(item *input.Item) bool { return item.Object == nil })
+}
+
+// start is the place of a fault in the build as a whole.
+func (t *tree) start() finding.Place {
+	if root := t.kustomizations[0]; root.document != nil || t.declared == nil {
+		return finding.Place{File: root.path}
+	}
+	return t.declared.Locate(nil)
+}
+
+// place is where a reference is written: in the kustomization, or in the object that edits it.
+func (t *tree) place(k *kustomization, ref reference) finding.Place {
+	if k.wrote(ref) {
+		place, _ := k.document.Locate(ref.at)
+		return place
+	}
+	if t.declared != nil {
+		if at := findText(t.declared.Object.Object, ref.text); at != nil {
+			return t.declared.Locate(at)
+		}
+	}
+	return t.start()
+}
+
+// wrote reports whether a reference is in the kustomization's own file. An edit only adds to the end of a list.
+func (k *kustomization) wrote(ref reference) bool {
+	if !k.isEdited || k.document == nil {
+		return k.document != nil
+	}
+	_, exact := k.document.Locate(ref.at)
+	return exact
+}
+
+// findText returns the path of the first value that is the given text, or nil.
+func findText(root any, text string) objpath.Path {
+	var found objpath.Path
+	objpath.Walk(root, func(path objpath.Path, value any) bool {
+		if found == nil && value == any(text) {
+			found = path
+		}
+		return found == nil
+	})
+	return found
+}
+
+// readPatches returns the patch that is applied last first, since its values are those that stay.
+func (t *tree) readPatches() []fragment {
+	var patches []fragment
+	for _, k := range t.kustomizations {
+		for _, ref := range slices.Backward(k.references) {
+			switch {
+			case !ref.isPatch() || ref.isRemote:
+			case ref.path != "":
+				patches = append(patches, fragmentsOf(input.Split(ref.path, t.bytes(ref.path)))...)
+			default:
+				patches = append(patches, t.inlinePatch(k, ref)...)
+			}
+		}
+	}
+	return patches
+}
+
+// inlinePatch places a patch line by line if it is a block of text in a file, and otherwise at its first line.
+func (t *tree) inlinePatch(k *kustomization, ref reference) []fragment {
+	if k.wrote(ref) {
+		if documents := k.document.Embedded(ref.at); documents != nil {
+			return fragmentsOf(documents)
+		}
+	} else if t.declared != nil && t.repository != nil {
+		place := t.place(k, ref)
+		data, _ := t.repository.ReadFile(place.File) // Without the file, the first line will do.
+		for _, item := range input.Parse(input.File{Path: place.File, Named: true}, data).Items {
+			if item.Object == nil {
+				continue
+			}
+			if at := findText(item.Object.Object, ref.text); at != nil && item.Locate(at).Line == place.Line {
+				if documents := item.Document.Embedded(slices.Concat(item.Root, at)); documents != nil {
+					return fragmentsOf(documents)
+				}
+			}
+		}
+	}
+	patches := fragmentsOf(input.Split(k.path, []byte(ref.text)))
+	for i := range patches {
+		patches[i].locate = func(objpath.Path) finding.Place { return t.place(k, ref) }
+	}
+	return patches
+}
+
+// collect turns kustomize's objects into items that know their origins.
+func (t *tree) collect(objects []builtObject, result *Result) {
+	root := t.kustomizations[0]
+	result.origins = map[*input.Item]*origin{}
+	for _, built := range objects {
+		o := origin{tree: t, file: root.path}
+		if built.File != "" {
+			o.file, o.inserted = filepath.Join(root.folder(), built.File), t.inserted[filepath.Join(root.realFolder, built.File)]
+		}
+		for _, item := range input.Parse(input.File{Path: o.file, Named: true}, built.JSON).Items {
+			if item.Fault != nil {
+				item.Fault.Place = finding.Place{File: o.file}
+			} else {
+				result.origins[item] = o.attach(item)
+			}
+			result.Items = append(result.Items, item)
+		}
+	}
+}

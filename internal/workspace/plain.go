@@ -1,0 +1,105 @@
+package workspace
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/kubeverdict/kubeverdict/internal/deployment"
+	"github.com/kubeverdict/kubeverdict/internal/finding"
+	"github.com/kubeverdict/kubeverdict/internal/input"
+	"github.com/kubeverdict/kubeverdict/internal/objpath"
+	"github.com/kubeverdict/kubeverdict/internal/parallel"
+	"github.com/kubeverdict/kubeverdict/internal/workspace/kustomize"
+	"github.com/kubeverdict/kubeverdict/internal/workspace/substitute"
+)
+
+// readPlain parses the files that are neither a kustomization nor part of a chart.
+// One that is not for the server by itself gets a reason in Skip.
+func (r *reader) readPlain(files []input.File) {
+	for i := range files {
+		files[i].IsState = r.options.isState
+	}
+	r.manifests = input.ReadManifests(files, r.options.Stdin)
+	assertions := findAssertions(r.files, r.manifests)
+	for i := range r.manifests {
+		manifest := &r.manifests[i]
+		built := r.survey.Builds(manifest.Path)
+		if !built && assertions.holds(manifest.File) {
+			r.skip(manifest.Path, "a test's assertion")
+			continue
+		}
+		for _, item := range manifest.Items {
+			r.addDefinition(item)
+		}
+		if !built {
+			manifest.Skip = r.whyNotJudged(manifest)
+			r.plain = append(r.plain, manifest)
+		}
+	}
+	parallel.Each(len(r.plain), func(i int) { r.prepare(r.plain[i]) })
+}
+
+func (r *reader) whyNotJudged(manifest *input.Manifest) string {
+	reason := cmp.Or(r.whySkip(manifest.Path), r.survey.WhyNotAlone(manifest), manifest.Skip)
+	if reason == "" && !r.options.isState && manifest.Items[0].IsSnapshot() {
+		return "a snapshot, which is for --cluster-state"
+	}
+	return reason
+}
+
+// prepare does to a file's objects what the tools between the repository and the cluster would.
+func (r *reader) prepare(manifest *input.Manifest) {
+	if manifest.Skip != "" {
+		return
+	}
+	if fault := asTemplate(manifest); fault != nil {
+		manifest.Items = []*input.Item{input.Unreadable(fault)}
+		return
+	}
+	manifest.Items = slices.DeleteFunc(manifest.Items, func(item *input.Item) bool {
+		kind := item.ToolConfiguration()
+		if kind == "" || r.options.isState && item.DescribesCluster() {
+			return false
+		}
+		manifest.Skip = "configures a tool (" + kind + ")"
+		return true
+	})
+	if len(manifest.Items) > 0 {
+		manifest.Skip = ""
+	}
+	for _, item := range manifest.Items {
+		item.SetAsideCiphertext()
+		if !r.options.isState || len(r.options.Variables) > 0 && !isExported(item) {
+			r.fill(item)
+		}
+	}
+}
+
+func (r *reader) fill(item *input.Item) {
+	isQuoted := func(path objpath.Path) bool { return item.Document.IsQuoted(slices.Concat(item.Root, path)) }
+	substitute.Fill(item, r.options.Variables, isQuoted)
+}
+
+// isExported reports whether an object was read from a live cluster.
+func isExported(item *input.Item) bool {
+	return item.Object != nil && item.Object.GetUID() != ""
+}
+
+// asTemplate returns one uncertain fault for a file that does not parse because some tool is to render it first.
+func asTemplate(manifest *input.Manifest) *finding.Finding {
+	if manifest.Named {
+		return nil
+	}
+	for _, item := range manifest.Items {
+		if item.Fault != nil && kustomize.IsTemplate(item.Document.Text) {
+			return finding.NotBuilt.At(item.Fault.Place, "this is a template outside any chart; render it, and check the output")
+		}
+	}
+	return nil
+}
+
+func addFile(to *deployment.Deployment, manifest *input.Manifest) {
+	for _, item := range manifest.Items {
+		to.Objects = append(to.Objects, treated(deployment.Object{Item: item, File: manifest.File}))
+	}
+}

@@ -1,0 +1,253 @@
+package workspace
+
+import (
+	"cmp"
+
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/kubeverdict/kubeverdict/internal/deployment"
+	"github.com/kubeverdict/kubeverdict/internal/input"
+	"github.com/kubeverdict/kubeverdict/internal/parallel"
+	"github.com/kubeverdict/kubeverdict/internal/workspace/deployer"
+)
+
+// root is a build, or some plain files, whose objects a deployer follows and that no deployer is known to deploy.
+type root struct {
+	cluster string
+	// folder is as the user would name it, and realFolder is its one name.
+	folder, realFolder string
+	// build is nil for plain files.
+	build *build
+	// seeds holds the files with the objects to follow.
+	seeds []*seed
+	// takesRest is set if the plain files that belong to no other root go to this one's cluster.
+	takesRest bool
+	reach     deployer.Reach
+}
+
+// seed is a file that holds objects to follow.
+type seed struct {
+	manifest *input.Manifest
+	real     string
+	// isPlain is set if the file would be judged by itself.
+	isPlain  bool
+	followed []*input.Item
+	leads    []deployer.Lead
+}
+
+func (s *seed) leadsTo(path string) bool {
+	return slices.ContainsFunc(s.leads, func(lead deployer.Lead) bool { return holds(lead.Path, path) })
+}
+
+// holds reports whether a real path is a folder, or lies below it.
+func holds(folder, real string) bool {
+	const separator = string(filepath.Separator)
+	return strings.HasPrefix(real+separator, strings.TrimSuffix(folder, separator)+separator)
+}
+
+// deploysItself reports whether a root names a folder that holds it, as `flux bootstrap` arranges.
+func (t *root) deploysItself() bool {
+	return slices.ContainsFunc(t.seeds, func(s *seed) bool { return s.leadsTo(t.realFolder) || s.leadsTo(s.real) })
+}
+
+func (t *root) leadsHere() bool {
+	return slices.ContainsFunc(t.seeds, func(s *seed) bool { return len(s.leads) > 0 })
+}
+
+func (t *root) leadsTo(other *root) bool {
+	return slices.ContainsFunc(t.seeds, func(s *seed) bool { return s.leadsTo(other.realFolder) })
+}
+
+// followRoots follows the outermost roots, then those that are left unclaimed, and so on.
+// That order only saves work: dropDeployed mends any wrong guess at what is outermost.
+func (r *reader) followRoots(builds []*build) []*root {
+	seeds := r.findSeeds()
+	if len(seeds) == 0 {
+		return nil
+	}
+	var roots []*root
+	for {
+		candidates := slices.Concat(r.buildRoots(builds, seeds), r.plainRoots(seeds, roots))
+		if len(candidates) == 0 {
+			return roots
+		}
+		batch := outermost(candidates)
+		r.follow(batch, func(t *root) bool {
+			// A root beside a bootstrapped one, or below one that passed it over, is most often an app that is switched off.
+			isLeftOver := slices.ContainsFunc(roots, func(earlier *root) bool { return earlier.deploysItself() || earlier.leadsTo(t) })
+			return !t.deploysItself() && (isLeftOver || !r.seesAllOf(t))
+		})
+		roots = append(roots, batch...)
+	}
+}
+
+// findSeeds returns the seeds by real path.
+func (r *reader) findSeeds() map[string]*seed {
+	seeds := map[string]*seed{}
+	for i := range r.manifests {
+		manifest := &r.manifests[i]
+		var followed []*input.Item
+		var paths []string
+		for _, item := range manifest.Items {
+			if d := r.follower.For(item); d != nil {
+				followed, paths = append(followed, item), append(paths, d.Paths(item.Object)...)
+			}
+		}
+		if followed == nil || r.options.isState && isExported(followed[0]) {
+			continue
+		}
+		s := &seed{manifest: manifest, real: r.files.Real(manifest.Path), followed: followed}
+		_, isPlain := r.realPaths()[manifest]
+		s.isPlain = isPlain && manifest.Skip == ""
+		if paths != nil {
+			s.leads = deployer.Leads(r.files, deployer.Tops(r.files, filepath.Dir(manifest.Path)), paths)
+		}
+		seeds[s.real] = s
+	}
+	return seeds
+}
+
+func (r *reader) buildRoots(builds []*build, seeds map[string]*seed) []*root {
+	var roots []*root
+	for _, b := range builds {
+		var own []*seed
+		for _, path := range b.resources {
+			if s := seeds[path]; s != nil {
+				own = append(own, s)
+			}
+		}
+		if own != nil && !b.isRoot && !r.isClaimed(b.folder()) {
+			roots = append(roots, r.newRoot(b.file, b, own))
+		}
+	}
+	return roots
+}
+
+func (r *reader) newRoot(file input.File, b *build, seeds []*seed) *root {
+	folder := filepath.Dir(file.Path)
+	t := &root{folder: folder, realFolder: r.files.Real(folder), build: b, seeds: seeds}
+	// The name must be the same in the base revision, which lies elsewhere on the disk.
+	for _, s := range seeds {
+		for _, lead := range s.leads {
+			if holds(lead.Path, t.realFolder) {
+				return t.named(lead.Top, lead.Path)
+			}
+		}
+	}
+	for _, s := range seeds {
+		if len(s.leads) > 0 {
+			return t.named(s.leads[0].Top, t.realFolder)
+		}
+	}
+	return t.named(".", filepath.Dir(file.Relative))
+}
+
+// named names the root's cluster after a folder's path from a top.
+func (t *root) named(top, folder string) *root {
+	name, _ := filepath.Rel(top, folder) // Both are real, or both are relative.
+	t.cluster = filepath.ToSlash(name)
+	if t.cluster == "." {
+		t.cluster = defaultCluster
+	}
+	return t
+}
+
+// defaultCluster is the name of a root at the top of its repository.
+const defaultCluster = "default"
+
+// outermost returns the roots that no other leads to or, if each is led to, the first.
+func outermost(roots []*root) []*root {
+	leaders := slices.DeleteFunc(slices.Clone(roots), func(t *root) bool { return !t.leadsHere() })
+	batch := slices.DeleteFunc(slices.Clone(roots), func(t *root) bool {
+		return slices.ContainsFunc(leaders, func(other *root) bool {
+			return other != t && other.leadsTo(t) && (!t.deploysItself() || !t.leadsTo(other))
+		})
+	})
+	if len(batch) == 0 {
+		return roots[:1]
+	}
+	// What leads nowhere here is most often deployed by way of a kustomization that a leader includes.
+	if first := slices.DeleteFunc(slices.Clone(batch), func(t *root) bool { return !t.leadsHere() }); len(first) > 0 {
+		batch = first
+	}
+	if first := slices.DeleteFunc(slices.Clone(batch), func(t *root) bool { return !t.deploysItself() }); len(first) > 0 {
+		return first
+	}
+	return batch
+}
+
+// seesAllOf reports whether the command line names the whole of the repository that a root leads into.
+func (r *reader) seesAllOf(t *root) bool {
+	for _, s := range t.seeds {
+		for _, lead := range s.leads {
+			if slices.ContainsFunc(r.paths, func(path string) bool { return path != input.Stdin && holds(r.files.Real(path), lead.Top) }) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+func (r *reader) follow(roots []*root, isPartial func(*root) bool) {
+	parallel.Each(len(roots), func(i int) {
+		t := roots[i]
+		start := deployer.Root{Cluster: t.cluster, Folder: t.folder, Partial: isPartial(t)}
+		if t.build == nil {
+			start.Objects = r.plainObjects(t)
+		} else {
+			for _, object := range t.build.run().deployments[0].Objects {
+				start.Objects = append(start.Objects, object.Item)
+			}
+		}
+		t.reach = r.follower.Follow(start)
+	})
+	for _, t := range roots {
+		if t.build != nil {
+			t.build.isRoot = true
+		}
+		for _, path := range t.reach.Uses {
+			r.claimed[path] = true
+		}
+	}
+}
+
+// followBuilt follows the objects that appear only once something is built, such as those of a chart of Applications.
+func (r *reader) followBuilt(builds []*build) []*root {
+	var roots []*root
+	for _, b := range builds {
+		if b.isRoot || r.isClaimed(b.folder()) {
+			continue
+		}
+		if slices.ContainsFunc(b.run().deployments[0].Objects, func(object deployment.Object) bool { return r.follower.For(object.Item) != nil }) {
+			roots = append(roots, r.newRoot(b.file, b, nil))
+		}
+	}
+	r.follow(roots, func(*root) bool { return true })
+	return roots
+}
+
+// dropDeployed takes out each root that turned out to be deployed by another.
+func (r *reader) dropDeployed(roots []*root) []*root {
+	users := map[string][]*root{}
+	for _, t := range roots {
+		for _, path := range t.reach.Uses {
+			users[path] = append(users[path], t)
+		}
+	}
+	dropped := map[*root]bool{}
+	for _, t := range slices.Backward(roots) {
+		isDeployed := func(path string) bool {
+			return slices.ContainsFunc(users[path], func(other *root) bool { return other != t && !dropped[other] })
+		}
+		if t.build != nil {
+			dropped[t] = isDeployed(t.realFolder)
+		} else {
+			dropped[t] = !slices.ContainsFunc(t.seeds, func(s *seed) bool { return !isDeployed(s.real) })
+		}
+	}
+	roots = slices.DeleteFunc(roots, func(t *root) bool { return dropped[t] })
+	slices.SortStableFunc(roots, func(a, b *root) int { return cmp.Compare(a.cluster, b.cluster) })
+	return roots
+}

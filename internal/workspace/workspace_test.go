@@ -1,0 +1,180 @@
+package workspace
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/kubeverdict/kubeverdict/internal/confine"
+	"github.com/kubeverdict/kubeverdict/internal/workspace/workspacetest"
+)
+
+func TestMain(m *testing.M) { workspacetest.Main(m, Tasks...) }
+
+func file(path string, documents ...string) string {
+	return "-- " + path + " --\n" + strings.Join(documents, "\n---\n") + "\n"
+}
+
+func kustomization(name, path string, more ...string) string {
+	return fmt.Sprintf("{apiVersion: kustomize.toolkit.fluxcd.io/v1, kind: Kustomization, metadata: {name: %s, namespace: f}, "+
+		"spec: {sourceRef: {kind: GitRepository, name: flux-system}, path: %s, %s}}", name, path, strings.Join(more, ", "))
+}
+
+func remoteRelease(name string) string {
+	return "{apiVersion: helm.toolkit.fluxcd.io/v2, kind: HelmRelease, metadata: {name: " + name + "}, spec: {chartRef: {kind: HelmChart, name: c}}}"
+}
+
+func configMap(name string) string {
+	return "{apiVersion: v1, kind: ConfigMap, metadata: {name: " + name + "}}"
+}
+
+func options(paths ...string) Options {
+	return Options{Files: confine.New(false, paths...), Pool: workspacetest.Pool, Cluster: workspacetest.Cluster}
+}
+
+func TestRead(t *testing.T) {
+	apps := file("apps/a.yaml", configMap("a"))
+	for _, c := range []struct {
+		name, archive, path string
+		// want has a line for each deployment: its cluster, its source, and the names of its objects.
+		want []string
+	}{
+		{
+			name: "no deployer",
+			archive: apps + file("base/kustomization.yaml", "resources: [b.yaml]") + file("base/b.yaml", configMap("b")) +
+				file("prod/kustomization.yaml", "{namePrefix: p-, resources: [../base]}") + file("values.yaml", "a: b"),
+			want: []string{"||a", "|kustomization prod|p-b", "skipped values.yaml"},
+		},
+		{
+			name: "a bootstrapped cluster",
+			archive: apps + file("docs/example.yaml", configMap("example")) + file("clusters/prod/apps.yaml", kustomization("apps", "apps")) +
+				file("clusters/prod/flux/kustomization.yaml", "resources: [sync.yaml]") + file("clusters/prod/flux/sync.yaml", kustomization("root", "clusters/prod")),
+			want: []string{"||example", "clusters/prod|Kustomization f/root|apps root", "clusters/prod|Kustomization f/apps|a"},
+		},
+		{
+			name:    "two folders of roots",
+			archive: apps + file("one/a.yaml", kustomization("apps", "apps"), configMap("own")) + file("two/a.yaml", kustomization("other", "apps")),
+			want:    []string{"one||apps own", "one|Kustomization f/apps|a", "two||other", "two|Kustomization f/other|a"},
+		},
+		{
+			name:    "a subfolder joins its parent",
+			archive: apps + file("one/a.yaml", kustomization("a", "apps")) + file("one/more/b.yaml", kustomization("b", "apps")),
+			want:    []string{"one||a b", "one|Kustomization f/a|a", "one|Kustomization f/b|a"},
+		},
+		{
+			name:    "releases share the cluster of the plain files",
+			archive: apps + file("one/a.yaml", remoteRelease("x")) + file("two/a.yaml", remoteRelease("z")),
+			want:    []string{"default||a x z", "default|HelmRelease default/x|unknown", "default|HelmRelease default/z|unknown"},
+		},
+		{
+			name:    "unless they have one name",
+			archive: file("one/a.yaml", remoteRelease("x")) + file("two/a.yaml", remoteRelease("x")),
+			want:    []string{"one||x", "one|HelmRelease default/x|unknown", "two||x", "two|HelmRelease default/x|unknown"},
+		},
+		{
+			name: "what a root reaches by a patch is no root",
+			archive: apps + file("b/ks.yaml", kustomization("inner", "apps")) + file("c/ks.yaml", kustomization("middle", "elsewhere")) +
+				file("root/ks.yaml", kustomization("outer", "c", `patches: [{target: {name: middle}, patch: '- {op: add, path: /spec/path, value: b}'}]`)),
+			want: []string{"root||outer", "root|Kustomization f/outer|middle", "root|Kustomization f/middle|inner", "root|Kustomization f/inner|a"},
+		},
+		{
+			name:    "a missing path of the root's source",
+			archive: file("prod/a.yaml", kustomization("root", "prod"), kustomization("apps", "gone")),
+			want:    []string{"prod|Kustomization f/root|root apps", "prod|Kustomization f/apps|denied"},
+		},
+		{
+			name:    "a missing dependency",
+			archive: apps + file("prod/a.yaml", kustomization("apps", "apps", "dependsOn: [{name: gone}]")),
+			want:    []string{"prod||apps", "prod|Kustomization f/apps|a broken-dependency"},
+		},
+		{
+			name: "a missing dependency of a part of the checkout", path: "prod",
+			archive: file(".git/HEAD") + apps + file("prod/a.yaml", kustomization("apps", "apps", "dependsOn: [{name: gone}]")),
+			want:    []string{"prod||apps", "prod|Kustomization f/apps|a"},
+		},
+		{
+			name:    "a repository within another",
+			archive: file(".git/HEAD") + file("example/apps/a.yaml", configMap("a")) + file("example/prod/a.yaml", kustomization("root", "prod"), kustomization("apps", "apps")),
+			want:    []string{"prod|Kustomization f/root|root apps", "prod|Kustomization f/apps|a"},
+		},
+		{
+			name: "a Component that only a deployer names",
+			archive: apps + file("prod/a.yaml", kustomization("apps", "apps", "components: [../used]")) +
+				file("used/kustomization.yaml", "{kind: Component, resources: [b.yaml]}") + file("used/b.yaml", configMap("b")) +
+				file("unused/kustomization.yaml", "{kind: Component, namespace: a}"),
+			want: []string{"prod||apps", "prod|Kustomization f/apps|a b", "skipped unused/kustomization.yaml"},
+		},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			workspacetest.Enter(t, c.archive)
+			path := cmp.Or(c.path, ".")
+			read, err := Read([]string{path}, options(path))
+			if err != nil {
+				t.Fatal(err)
+			}
+			workspacetest.Expect(t, outline(read), c.want)
+		})
+	}
+}
+
+func outline(read *Workspace) []string {
+	var lines []string
+	for _, d := range read.Deployments {
+		var names []string
+		for _, object := range d.Objects {
+			if object.Fault != nil {
+				names = append(names, object.Fault.Rule)
+			} else {
+				names = append(names, object.Object.GetName())
+			}
+		}
+		for _, found := range d.Findings {
+			names = append(names, found.Rule)
+		}
+		lines = append(lines, d.Cluster+"|"+d.Source+"|"+strings.Join(names, " "))
+	}
+	for _, skipped := range read.Skipped {
+		lines = append(lines, "skipped "+skipped.File)
+	}
+	return lines
+}
+
+func TestReadState(t *testing.T) {
+	exported := strings.Replace(kustomization("live", "apps"), "namespace: f", "namespace: f, uid: u", 1)
+	for _, c := range []struct {
+		name, archive string
+		want          []string
+	}{
+		{"an overlay", file("kustomization.yaml", "{namespace: shop, resources: [a.yaml]}") + file("a.yaml", configMap("a")), []string{": ConfigMap shop/a"}},
+		{
+			"clusters", file("apps/a.yaml", configMap("a")) + file("b.yaml", configMap("b")) + file("prod/a.yaml", kustomization("apps", "apps")),
+			[]string{": ConfigMap b", "prod: Kustomization f/apps", "prod: ConfigMap a"},
+		},
+		{"an export is not followed", file("apps/a.yaml", configMap("a")) + file("live.yaml", exported), []string{": ConfigMap a", ": Kustomization f/live"}},
+		{"what is unseen is named", file("a.yaml", remoteRelease("x")), []string{"default: HelmRelease x", "unknown a.yaml:1: HelmChart default/c is not in the input"}},
+		{"a build that fails", file("kustomization.yaml", "resources: [gone.yaml]"), []string{"kustomization.yaml:1: gone.yaml does not exist"}},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			workspacetest.Enter(t, c.archive)
+			state, err := ReadState([]string{"."}, options("."))
+			if err != nil {
+				t.Fatal(err)
+			}
+			var got []string
+			for _, cluster := range state.Clusters {
+				objects, unseen, err := Trusted(cluster.Items)
+				for _, item := range objects {
+					got = append(got, cluster.Name+": "+workspacetest.Describe(item))
+				}
+				for _, fault := range unseen {
+					got = append(got, workspacetest.DescribeFinding(*fault))
+				}
+				if err != nil {
+					got = append(got, err.Error())
+				}
+			}
+			workspacetest.Expect(t, got, c.want)
+		})
+	}
+}
