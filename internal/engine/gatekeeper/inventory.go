@@ -1,0 +1,142 @@
+package gatekeeper
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/open-policy-agent/gatekeeper/v3/pkg/target"
+	"github.com/open-policy-agent/opa/v1/storage"
+	"github.com/open-policy-agent/opa/v1/storage/inmem"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/kubeverdict/kubeverdict/internal/engine/review"
+	"github.com/kubeverdict/kubeverdict/internal/server"
+)
+
+// inventory is data.inventory as one template sees it.
+type inventory struct {
+	plugin *plugin
+	// words is the template's vocabulary, which names the kinds that it looks for.
+	words  review.Vocabulary
+	latest review.Latest[filled]
+}
+
+// filled is an inventory of some kinds.
+type filled struct {
+	store storage.Store
+	// unseen is a kind that the template names, of which the state has no object though the cluster may.
+	unseen string
+	err    error
+}
+
+// judge evaluates a template against what Gatekeeper syncs. It returns an Unavailable if the
+// answer rests on a setting, or on the absence of objects, that the state does not vouch for.
+func (i *inventory) judge(run func(storage.Store) ([]string, error)) ([]string, error) {
+	empty := &watchedStore{Store: emptyStore()}
+	alone, err := run(empty)
+	if err != nil || !empty.read {
+		return alone, err
+	}
+	settings := i.plugin.settings()
+	kinds := settings.synced
+	if !settings.knowsSync {
+		kinds = i.namedKinds()
+	}
+	stamped := []schema.GroupKind{configKind, syncSetKind}
+	for _, kind := range kinds {
+		stamped = append(stamped, kind.GroupKind())
+	}
+	contents := i.latest.Get(i.plugin.cluster.Stamp(stamped...), func() filled { return i.fill(kinds, settings) })
+	if contents.err != nil {
+		return nil, contents.err
+	}
+	violations, err := run(contents.store)
+	switch {
+	case err != nil:
+		return nil, err
+	case !settings.knowsSync && (len(alone) == 0) != (len(violations) == 0):
+		return nil, review.Unavailable("it reads other objects, and no Config or SyncSet in the input says which kinds Gatekeeper syncs")
+	case contents.unseen != "" && len(violations) > 0 && len(alone) > 0:
+		return nil, review.Unavailable(fmt.Sprintf("it looks for objects of kind %s, and the input has none", contents.unseen))
+	}
+	return violations, nil
+}
+
+// namedKinds returns the served kinds that the template names, each in the version in which the store gives it.
+func (i *inventory) namedKinds() []schema.GroupVersionKind {
+	var kinds []schema.GroupVersionKind
+	for _, resource := range i.plugin.cluster.Resources() {
+		isSame := func(kind schema.GroupVersionKind) bool { return kind.GroupKind() == resource.Kind.GroupKind() }
+		if i.words[resource.Kind.Kind] && !slices.ContainsFunc(kinds, isSame) {
+			kinds = append(kinds, resource.Kind)
+		}
+	}
+	return kinds
+}
+
+func (i *inventory) fill(kinds []schema.GroupVersionKind, settings *settings) filled {
+	cluster, root := i.plugin.cluster, map[string]any{}
+	var contents filled
+	for _, kind := range kinds {
+		objects := cluster.Objects(kind.GroupKind(), "")
+		if len(objects) == 0 && i.words[kind.Kind] && !cluster.HoldsAll(kind.GroupKind()) {
+			contents.unseen = kind.Kind
+		}
+		resource, served := cluster.Resolve(kind)
+		for _, object := range objects {
+			if settings.excludes(syncProcess, object, object.GetNamespace()) {
+				continue
+			}
+			if object.GroupVersionKind() != kind {
+				if served && !resource.Custom && i.words[kind.Kind] {
+					return filled{err: review.Unavailable(fmt.Sprintf("it reads objects of kind %s, which Gatekeeper syncs in the older version %s", kind.Kind, kind.Version))}
+				}
+				if !served {
+					continue
+				}
+				object = object.DeepCopy()
+				object.SetGroupVersionKind(kind)
+			}
+			insert(root, object)
+		}
+	}
+	contents.store = newStore(root)
+	return contents
+}
+
+// insert puts an object where Gatekeeper does: under its namespace or `cluster`, its apiVersion, its kind and its name.
+func insert(root map[string]any, object server.Object) {
+	_, path, value, err := new(target.K8sValidationTarget).ProcessData(object)
+	if err != nil {
+		return // it has no kind, and then it is not stored
+	}
+	parent := root
+	for _, key := range path[:len(path)-1] {
+		if parent[key] == nil {
+			parent[key] = map[string]any{}
+		}
+		parent = parent[key].(map[string]any)
+	}
+	parent[path[len(path)-1]] = value
+}
+
+func emptyStore() storage.Store {
+	return newStore(map[string]any{})
+}
+
+// newStore shares the objects with the cluster, which is safe since Rego changes nothing.
+func newStore(inventory map[string]any) storage.Store {
+	return inmem.NewFromObjectWithOpts(map[string]any{inventoryRoot: inventory}, inmem.OptRoundTripOnWrite(false))
+}
+
+// watchedStore notes whether one evaluation reads the inventory at all.
+type watchedStore struct {
+	storage.Store
+	read bool
+}
+
+func (s *watchedStore) Read(ctx context.Context, transaction storage.Transaction, path storage.Path) (any, error) {
+	s.read = s.read || len(path) == 0 || path[0] == inventoryRoot
+	return s.Store.Read(ctx, transaction, path)
+}

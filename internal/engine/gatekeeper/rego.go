@@ -1,0 +1,182 @@
+package gatekeeper
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+
+	regoschema "github.com/open-policy-agent/frameworks/constraint/pkg/client/drivers/rego/schema"
+	"github.com/open-policy-agent/opa/v1/ast"
+	"github.com/open-policy-agent/opa/v1/storage"
+	"github.com/open-policy-agent/opa/v1/topdown"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/kubeverdict/kubeverdict/internal/engine/review"
+	"github.com/kubeverdict/kubeverdict/internal/server"
+)
+
+// regoProgram is a template in Rego. It uses OPA's evaluator and not Gatekeeper's driver, which compiles the query
+// and converts the object again for each template, and cannot say what an evaluation read.
+type regoProgram struct {
+	compiler *ast.Compiler
+	query    ast.Body
+	words    review.Vocabulary
+	// inventory is nil unless the template refers to data.inventory.
+	inventory *inventory
+}
+
+// The parts of `data` that a template may refer to, and the package in which its own rules are put.
+const (
+	inventoryRoot = "inventory"
+	libraryRoot   = "lib"
+	templateRoot  = "template"
+)
+
+func dataRef(root string) ast.Ref {
+	return ast.DefaultRootRef.Append(ast.StringTerm(root))
+}
+
+func compileRego(source *regoschema.Source, p *plugin) (program, error) {
+	restrictBuiltins()
+	modules, err := parseModules(source)
+	if err != nil {
+		return nil, err
+	}
+	r := &regoProgram{words: review.Vocabulary{}}
+	for _, module := range modules {
+		readsInventory, err := r.survey(module)
+		if err != nil {
+			return nil, err
+		}
+		if readsInventory {
+			r.inventory = &inventory{plugin: p, words: r.words}
+		}
+	}
+	r.compiler = ast.NewCompiler().WithCapabilities(capabilities())
+	if r.compiler.Compile(modules); r.compiler.Failed() {
+		return nil, r.compiler.Errors
+	}
+	if len(r.compiler.GetRules(dataRef(templateRoot).Append(ast.StringTerm("violation")))) == 0 {
+		return nil, errors.New("it has no rule named violation")
+	}
+	r.query, err = r.compiler.QueryCompiler().Compile(ast.MustParseBody("data." + templateRoot + ".violation[found]"))
+	return r, err
+}
+
+func parseModules(source *regoschema.Source) (map[string]*ast.Module, error) {
+	options := ast.ParserOptions{RegoVersion: ast.RegoV0, Capabilities: capabilities()}
+	if source.Version == "v1" {
+		options.RegoVersion = ast.RegoV1
+	}
+	modules := map[string]*ast.Module{}
+	for i, text := range slices.Concat([]string{source.Rego}, source.Libs) {
+		name := "rego"
+		if i > 0 {
+			name = "libs[" + strconv.Itoa(i-1) + "]"
+		}
+		module, err := ast.ParseModuleWithOpts(name, text, options)
+		switch {
+		case err != nil:
+			return nil, err
+		case module == nil:
+			return nil, fmt.Errorf("%s is empty", name)
+		case i == 0:
+			module.Package.Path = dataRef(templateRoot)
+		case !module.Package.Path.HasPrefix(dataRef(libraryRoot)):
+			return nil, fmt.Errorf("the package of %s is not under %s", name, libraryRoot)
+		}
+		modules[name] = module
+	}
+	return modules, nil
+}
+
+// survey adds a module's strings to the vocabulary, and refuses the references to `data` that Gatekeeper refuses.
+func (r *regoProgram) survey(module *ast.Module) (readsInventory bool, err error) {
+	visit := func(term *ast.Term) bool {
+		switch value := term.Value.(type) {
+		case ast.String:
+			r.words[string(value)] = true
+		case ast.Ref:
+			switch {
+			case value.HasPrefix(dataRef(inventoryRoot)):
+				readsInventory = true
+			case value.HasPrefix(ast.DefaultRootRef) && !value.HasPrefix(dataRef(libraryRoot)):
+				err = fmt.Errorf("%v: %v is neither under data.%s nor under data.%s", term.Location, value, libraryRoot, inventoryRoot)
+			}
+		}
+		return false
+	}
+	for _, imported := range module.Imports {
+		ast.WalkTerms(imported, visit)
+	}
+	for _, rule := range module.Rules {
+		ast.WalkTerms(rule, visit)
+	}
+	return readsInventory, err
+}
+
+func (r *regoProgram) vocabulary() review.Vocabulary { return r.words }
+
+func (r *regoProgram) evaluate(ctx context.Context, s *subject, constraint server.Object) (review.Verdict, error) {
+	reviewed, err := s.regoValue()
+	if err != nil {
+		return review.Verdict{}, err
+	}
+	written, _, _ := unstructured.NestedFieldNoCopy(constraint.Object, "spec", "parameters")
+	if written == nil {
+		written = map[string]any{}
+	}
+	parameters, err := ast.InterfaceToValue(written)
+	if err != nil {
+		return review.Verdict{}, err
+	}
+	input := ast.ObjectTerm(ast.Item(ast.StringTerm("review"), ast.NewTerm(reviewed)), ast.Item(ast.StringTerm("parameters"), ast.NewTerm(parameters)))
+	run := func(store storage.Store) ([]string, error) { return r.violations(ctx, store, input) }
+
+	var verdict review.Verdict
+	if r.inventory == nil {
+		verdict.Violations, err = run(emptyStore())
+	} else {
+		verdict.Violations, err = r.inventory.judge(run)
+	}
+	return verdict, err
+}
+
+// violations returns their messages. As in Gatekeeper, an error of evaluation is one too.
+func (r *regoProgram) violations(ctx context.Context, store storage.Store, input *ast.Term) ([]string, error) {
+	transaction, err := store.NewTransaction(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer store.Abort(ctx, transaction)
+	cancel := topdown.NewCancel()
+	defer context.AfterFunc(ctx, cancel.Cancel)()
+
+	var messages []string
+	seen := ast.NewSet()
+	query := topdown.NewQuery(r.query).WithCompiler(r.compiler).WithStore(store).WithTransaction(transaction).WithInput(input).WithCancel(cancel)
+	err = query.Iter(ctx, func(result topdown.QueryResult) error {
+		found := result["found"]
+		message := found.Get(ast.StringTerm("msg"))
+		if message == nil || seen.Contains(found) {
+			return nil
+		}
+		seen.Add(found)
+		text, isString := message.Value.(ast.String)
+		if !isString {
+			return review.Unavailable("the msg of a violation is not a string, which makes Gatekeeper's webhook fail")
+		}
+		messages = append(messages, string(text))
+		return nil
+	})
+	if unavailable, ok := errors.AsType[review.Unavailable](err); ok {
+		return nil, unavailable
+	}
+	if err != nil {
+		messages = []string{err.Error()}
+	}
+	slices.Sort(messages)
+	return messages, nil
+}

@@ -1,0 +1,142 @@
+package kyverno
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/kyverno/kyverno/pkg/utils/kube"
+	"k8s.io/apimachinery/pkg/util/json"
+
+	"github.com/kubeverdict/kubeverdict/internal/objpath"
+	"github.com/kubeverdict/kubeverdict/internal/server"
+)
+
+// A ClusterPolicy's rules for Pods are repeated for the controllers of Pods. Kyverno's code for that cannot be linked.
+
+const (
+	controllersAnnotation = "pod-policies.kyverno.io/autogen-controllers"
+	maxRuleNameLength     = 63
+)
+
+// controllerFamily is the controllers that keep the template of their Pods at one path.
+type controllerFamily struct {
+	prefix   string
+	template objpath.Path
+	kinds    []string
+}
+
+var controllerFamilies = []controllerFamily{
+	{"autogen-", objpath.Of("spec", "template"), []string{
+		"apps/v1/DaemonSet", "apps/v1/Deployment", "batch/v1/Job", "apps/v1/ReplicaSet", "v1/ReplicationController", "apps/v1/StatefulSet",
+	}},
+	{"autogen-cronjob-", objpath.Of("spec", "jobTemplate", "spec", "template"), []string{"batch/v1/CronJob"}},
+}
+
+// generateRules returns those that autogen makes of some of a policy's rules.
+func generateRules(policy server.Object, all []ruleText, written []*rule) []*rule {
+	if slices.ContainsFunc(all, preventsAutogen) {
+		return nil
+	}
+	var generated []*rule
+	for _, family := range controllerFamilies {
+		if chosen, set := policy.GetAnnotations()[controllersAnnotation]; set {
+			family.kinds = slices.DeleteFunc(slices.Clone(family.kinds), func(kind string) bool {
+				return !slices.Contains(strings.Split(chosen, ","), kind[strings.LastIndex(kind, "/")+1:])
+			})
+		}
+		for _, r := range written {
+			if len(family.kinds) > 0 && r.isForPods() {
+				generated = append(generated, &rule{ruleText: family.rewrite(r.ruleText), field: r.field, condition: r.condition})
+			}
+		}
+	}
+	return generated
+}
+
+// preventsAutogen is true of a rule that would not mean the same for a controller. One such rule stops it for the whole policy.
+func preventsAutogen(r ruleText) bool {
+	if len(r.Generate) > 0 || r.Mutate != nil && r.Mutate.JSONPatch != "" {
+		return true
+	}
+	if r.Mutate != nil {
+		for _, each := range r.Mutate.ForEach {
+			if each.JSONPatch != "" {
+				return true
+			}
+		}
+	}
+	return slices.ContainsFunc(slices.Concat(r.Match.filters(), r.Exclude.filters()), func(f Filter) bool {
+		wanted := f.Resources
+		return wanted.Name != "" || len(wanted.Names) > 0 || wanted.Selector != nil || wanted.Annotations != nil ||
+			len(wanted.Kinds) > 1 && kube.ContainsKind(wanted.Kinds, "Pod")
+	})
+}
+
+func (s *selection) kinds() []string {
+	var kinds []string
+	for _, f := range s.filters() {
+		kinds = append(kinds, f.Resources.Kinds...)
+	}
+	return kinds
+}
+
+func (r *ruleText) isForPods() bool {
+	excluded := r.Exclude.kinds()
+	return slices.Contains(r.Match.kinds(), "Pod") && (len(excluded) == 0 || kube.ContainsKind(excluded, "Pod")) && !strings.HasPrefix(r.Name, "autogen-")
+}
+
+func (f controllerFamily) rewrite(written ruleText) ruleText {
+	// Kyverno rewrites the paths in CEL by replacing text in the rule's JSON, which also makes a deep copy.
+	text, _ := json.Marshal(written) // it was decoded from JSON
+	if written.Validate != nil && written.Validate.CEL != nil {
+		var pairs []string
+		for _, root := range []string{"object.", "oldObject."} {
+			pairs = append(pairs, root+"spec", root+f.template.String()+".spec", root+"metadata", root+f.template.String()+".metadata")
+		}
+		text = []byte(strings.NewReplacer(pairs...).Replace(string(text)))
+	}
+	var r ruleText
+	_ = json.Unmarshal(text, &r) // likewise
+
+	r.Name = f.prefix + r.Name
+	r.Name = r.Name[:min(len(r.Name), maxRuleNameLength)]
+	f.redirect(&r.Match)
+	f.redirect(&r.Exclude)
+	if r.Mutate != nil {
+		r.Mutate.StrategicMerge = f.nest(r.Mutate.StrategicMerge)
+	}
+	if r.Validate != nil {
+		r.Validate.Pattern = f.nest(r.Validate.Pattern)
+		for i, pattern := range r.Validate.AnyPattern {
+			r.Validate.AnyPattern[i] = f.nest(pattern)
+		}
+	}
+	return r
+}
+
+// redirect makes the filters for Pods select the controllers instead.
+func (f controllerFamily) redirect(s *selection) {
+	redirect := func(filter *Filter) {
+		if kube.ContainsKind(filter.Resources.Kinds, "Pod") {
+			filter.Resources.Kinds = f.kinds
+		}
+	}
+	for i := range s.Any {
+		redirect(&s.Any[i])
+	}
+	for i := range s.All {
+		redirect(&s.All[i])
+	}
+	redirect(&s.Filter)
+}
+
+// nest puts a pattern for a Pod where the controller has its template.
+func (f controllerFamily) nest(pattern any) any {
+	if pattern == nil {
+		return nil
+	}
+	for _, step := range slices.Backward(f.template) {
+		pattern = map[string]any{step.Key: pattern}
+	}
+	return pattern
+}

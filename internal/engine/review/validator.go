@@ -1,0 +1,163 @@
+package review
+
+import (
+	"context"
+	"strings"
+
+	"github.com/google/cel-go/common/types/ref"
+	v1 "k8s.io/api/admissionregistration/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apiserver/pkg/admission"
+	"k8s.io/apiserver/pkg/admission/plugin/cel"
+	"k8s.io/apiserver/pkg/admission/plugin/policy/validating"
+	"k8s.io/apiserver/pkg/admission/plugin/webhook/matchconditions"
+	celconfig "k8s.io/apiserver/pkg/apis/cel"
+	"k8s.io/apiserver/pkg/cel/environment"
+
+	"github.com/kubeverdict/kubeverdict/internal/server/policy"
+)
+
+// Validations is CEL that an engine runs through the validator of ValidatingAdmissionPolicy.
+type Validations struct {
+	Variables   []v1.Variable
+	Conditions  []v1.MatchCondition
+	Validations []v1.Validation
+	// FailurePolicy is Fail if it is nil.
+	FailurePolicy *v1.FailurePolicyType
+	Declared      cel.OptionalVariableDeclarations
+	// Environment is the API server's if it is nil.
+	Environment *environment.EnvSet
+	// Budget is the API server's limit on cost if it is zero.
+	Budget int64
+}
+
+// Vocabulary returns that of every expression which decides.
+func (spec Validations) Vocabulary() Vocabulary {
+	words := Vocabulary{}
+	for _, variable := range spec.Variables {
+		words.AddCEL(variable.Expression)
+	}
+	for _, condition := range spec.Conditions {
+		words.AddCEL(condition.Expression)
+	}
+	for _, validation := range spec.Validations {
+		words.AddCEL(validation.Expression)
+	}
+	return words
+}
+
+// Validator is compiled Validations.
+type Validator struct {
+	spec      Validations
+	compiler  *cel.CompositedCompiler
+	matcher   matchconditions.Matcher
+	validator validating.Validator
+}
+
+// Compile never fails for a fault in an expression: as upstream has it, that is an error of each evaluation.
+func (spec Validations) Compile() (*Validator, error) {
+	if spec.Environment == nil {
+		spec.Environment = environment.MustBaseEnvSet(environment.DefaultCompatibilityVersion())
+	}
+	if spec.Budget == 0 {
+		spec.Budget = celconfig.RuntimeCELCostBudget
+	}
+	compiler, err := cel.NewCompositedCompiler(spec.Environment)
+	if err != nil {
+		return nil, err
+	}
+	v := &Validator{spec: spec, compiler: compiler}
+	for _, variable := range spec.Variables {
+		compiler.CompileAndStoreVariable(&validating.Variable{Name: variable.Name, Expression: variable.Expression}, spec.Declared, environment.StoredExpressions)
+	}
+	conditions := make([]cel.ExpressionAccessor, len(spec.Conditions))
+	for i := range spec.Conditions {
+		conditions[i] = (*matchconditions.MatchCondition)(&spec.Conditions[i])
+	}
+	validations := make([]cel.ExpressionAccessor, len(spec.Validations))
+	messages := make([]cel.ExpressionAccessor, len(spec.Validations))
+	for i, validation := range spec.Validations {
+		validations[i] = &validating.ValidationCondition{Expression: validation.Expression, Message: validation.Message}
+		if validation.MessageExpression != "" {
+			messages[i] = &validating.MessageExpressionCondition{MessageExpression: validation.MessageExpression}
+		}
+	}
+	if len(conditions) > 0 {
+		v.matcher = matchconditions.NewMatcher(v.compile(conditions...), spec.FailurePolicy, "policy", "validate", "engine")
+	}
+	v.validator = validating.NewValidator(v.compile(validations...), v.matcher, v.compile(), v.compile(messages...), spec.FailurePolicy, nil)
+	return v, nil
+}
+
+func (v *Validator) compile(expressions ...cel.ExpressionAccessor) cel.ConditionEvaluator {
+	return v.compiler.CompileCondition(expressions, v.spec.Declared, environment.StoredExpressions)
+}
+
+// Verdict is what a policy makes of a request.
+type Verdict struct {
+	// Skipped is set if the policy's conditions leave the request out.
+	Skipped bool
+	// Violations holds a message for each rule that is broken.
+	Violations []string
+	// Details says why they are, if an explanation is wanted.
+	Details []string
+}
+
+// Matches evaluates the match conditions alone.
+func (v *Validator) Matches(ctx context.Context, r *Request) (bool, error) {
+	if v.matcher == nil {
+		return true, nil
+	}
+	result := v.matcher.Match(ctx, r.Versioned(), nil, r.Cluster.Authorizer())
+	return result.Matches, result.Error
+}
+
+// Validate evaluates everything. The parameters may be nil.
+func (v *Validator) Validate(ctx context.Context, r *Request, params runtime.Object, explain bool) Verdict {
+	attributes := r.Versioned()
+	result := v.validator.Validate(ctx, r.Resource, attributes, params, r.Namespace, v.spec.Budget, r.Cluster.Authorizer())
+	verdict := Verdict{Skipped: len(result.Decisions) == 0}
+	for i, decision := range result.Decisions {
+		if decision.Action != validating.ActionDeny {
+			continue
+		}
+		verdict.Violations = append(verdict.Violations, decision.Message)
+		if explain && decision.Evaluation != validating.EvalError {
+			verdict.Details = append(verdict.Details, ExplainCEL(v.spec.Validations[i].Expression, v.prober(ctx, r, attributes, params))...)
+		}
+	}
+	return verdict
+}
+
+func (v *Validator) prober(ctx context.Context, r *Request, attributes *admission.VersionedAttributes, params runtime.Object) Prober {
+	request := cel.CreateAdmissionRequest(r.Attributes, metav1.GroupVersionResource(r.Resource), metav1.GroupVersionKind(r.Kind))
+	bindings := cel.OptionalVariableBindings{VersionedParams: params, Authorizer: r.Cluster.Authorizer()}
+	return func(part cel.ExpressionAccessor) (ref.Val, error) {
+		results, _, err := v.compile(part).ForInput(ctx, attributes, request, bindings, cel.CreateNamespaceObject(r.Namespace), v.spec.Budget)
+		if err != nil {
+			return nil, err
+		}
+		return results[0].EvalResult, results[0].Error
+	}
+}
+
+// Prober evaluates a part of an expression against one request.
+type Prober func(part cel.ExpressionAccessor) (ref.Val, error)
+
+// ExplainCEL returns an expression on one line, and then the parts that gave it its value.
+func ExplainCEL(expression string, probe Prober) []string {
+	return append([]string{strings.Join(strings.Fields(expression), " ")}, policy.Decisive(expression, probe)...)
+}
+
+// Versioned returns the request as upstream's CEL code takes it.
+func (r *Request) Versioned() *admission.VersionedAttributes {
+	attributes := &admission.VersionedAttributes{Attributes: r.Attributes, VersionedKind: r.Kind}
+	if r.Object != nil {
+		attributes.VersionedObject.Set(r.Object)
+	}
+	if r.Old != nil {
+		attributes.VersionedOldObject.Set(r.Old)
+	}
+	return attributes
+}

@@ -1,0 +1,138 @@
+package review
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/google/cel-go/common"
+	"github.com/google/cel-go/common/ast"
+	"github.com/google/cel-go/parser"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/kubeverdict/kubeverdict/internal/objpath"
+	"github.com/kubeverdict/kubeverdict/internal/server"
+	"github.com/kubeverdict/kubeverdict/internal/server/trace"
+)
+
+// Vocabulary holds the names and string constants of a policy. Whatever its language,
+// a policy reaches a field by one of them, or by going through all that some field holds.
+type Vocabulary map[string]bool
+
+// AddCEL adds those of some expressions. One that does not parse has none.
+func (v Vocabulary) AddCEL(expressions ...string) {
+	reader, err := parser.NewParser(parser.EnableOptionalSyntax(true), parser.EnableIdentEscapeSyntax(true))
+	if err != nil {
+		panic(err) // the options are constants
+	}
+	visitor := ast.NewExprVisitor(func(e ast.Expr) {
+		switch e.Kind() {
+		case ast.IdentKind:
+			v[e.AsIdent()] = true
+		case ast.SelectKind:
+			v[e.AsSelect().FieldName()] = true
+		case ast.LiteralKind:
+			v.AddJSON(e.AsLiteral().Value())
+		}
+	})
+	for _, expression := range expressions {
+		if parsed, errs := reader.Parse(common.NewTextSource(expression)); len(errs.GetErrors()) == 0 {
+			ast.PreOrderVisit(parsed.Expr(), visitor)
+		}
+	}
+}
+
+// AddJSON adds the keys and strings of a JSON value.
+func (v Vocabulary) AddJSON(value any) {
+	eachString(value, func(text string) { v[text] = true })
+}
+
+func eachString(value any, visit func(string)) {
+	switch value := value.(type) {
+	case string:
+		visit(value)
+	case []any:
+		for _, item := range value {
+			eachString(item, visit)
+		}
+	case map[string]any:
+		for key, child := range value {
+			visit(key)
+			eachString(child, visit)
+		}
+	}
+}
+
+// Mentions reports whether any of some words is anywhere in a policy's spec. It errs towards yes, and parses nothing.
+func Mentions(policy server.Object, words ...string) bool {
+	return Contains(policy.Object["spec"], words...)
+}
+
+// Contains reports whether any key or string of a JSON value contains one of some words.
+func Contains(value any, words ...string) bool {
+	found := false
+	eachString(value, func(text string) {
+		found = found || slices.ContainsFunc(words, func(word string) bool { return strings.Contains(text, word) })
+	})
+	return found
+}
+
+// freeMaps are the fields whose keys are the user's own, so that a policy may go through all of them.
+var freeMaps = []string{"labels", "annotations", "data", "binaryData", "nodeSelector", "matchLabels"}
+
+// Basis returns what a denial of an object may rest on, given the selectors of Namespaces that the policy matched by.
+func (v Vocabulary) Basis(object server.Object, selectors ...*metav1.LabelSelector) trace.Basis {
+	return trace.Basis{
+		Fields:    v.reach(nil, object.Object),
+		Namespace: v["namespaceObject"] && (v["labels"] || v["annotations"]) || slices.ContainsFunc(selectors, selectsByLabels),
+	}
+}
+
+// reach follows the fields that the policy names. A field counts whole if the policy names nothing within it.
+func (v Vocabulary) reach(path objpath.Path, value any) []objpath.Path {
+	var reached []objpath.Path
+	switch value := value.(type) {
+	case []any:
+		for i, item := range value {
+			reached = append(reached, v.reach(path.Index(i), item)...)
+		}
+	case map[string]any:
+		if len(path) > 0 && slices.Contains(freeMaps, path[len(path)-1].Key) {
+			break
+		}
+		for _, key := range slices.Sorted(maps.Keys(value)) {
+			if v[key] {
+				reached = append(reached, v.reach(path.Key(key), value[key])...)
+			}
+		}
+		if len(reached) == 0 && isStructure(path) {
+			return nil
+		}
+	}
+	if len(reached) == 0 {
+		return []objpath.Path{path}
+	}
+	return reached
+}
+
+// isStructure is true for the maps that policies only pass through: those of metadata and spec, and the items of lists.
+func isStructure(path objpath.Path) bool {
+	if len(path) == 0 {
+		return true
+	}
+	last := path[len(path)-1]
+	return last.IsIndex || last.Key == "metadata" || last.Key == "spec"
+}
+
+// selectsByLabels reports whether a selector reads more of a Namespace than its name.
+func selectsByLabels(selector *metav1.LabelSelector) bool {
+	if selector == nil {
+		return false
+	}
+	keys := slices.Collect(maps.Keys(selector.MatchLabels))
+	for _, requirement := range selector.MatchExpressions {
+		keys = append(keys, requirement.Key)
+	}
+	return slices.ContainsFunc(keys, func(key string) bool { return key != corev1.LabelMetadataName })
+}
