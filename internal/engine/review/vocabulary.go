@@ -106,23 +106,22 @@ func (v Vocabulary) reach(path objpath.Path, value any) []objpath.Path {
 				reached = append(reached, v.reach(path.Key(key), value[key])...)
 			}
 		}
-		if len(reached) == 0 && isStructure(path) {
-			return nil
-		}
 	}
-	if len(reached) == 0 {
+	if len(reached) == 0 && !isStructure(path, value) {
 		return []objpath.Path{path}
 	}
 	return reached
 }
 
-// isStructure is true for the maps that policies only pass through: those of metadata and spec, and the items of lists.
-func isStructure(path objpath.Path) bool {
-	if len(path) == 0 {
-		return true
+// isStructure is true for what policies only pass through: metadata, spec, and lists of maps.
+func isStructure(path objpath.Path, value any) bool {
+	switch value.(type) {
+	case []any:
+		return true // its items have been asked
+	case map[string]any:
+		return len(path) == 0 || path[len(path)-1].IsIndex || slices.Contains([]string{"metadata", "spec"}, path[len(path)-1].Key)
 	}
-	last := path[len(path)-1]
-	return last.IsIndex || last.Key == "metadata" || last.Key == "spec"
+	return false
 }
 
 // selectsByLabels reports whether a selector reads more of a Namespace than its name.

@@ -1,0 +1,134 @@
+package kyverno
+
+import (
+	"testing"
+
+	"github.com/kubeverdict/kubeverdict/internal/engine/enginetest"
+	"github.com/kubeverdict/kubeverdict/internal/server"
+)
+
+// clusterPolicy returns one named p that enforces, with one rule named r.
+func clusterPolicy(spec, rule string) string {
+	return `{apiVersion: kyverno.io/v1, kind: ClusterPolicy, metadata: {name: p}, spec: {validationFailureAction: Enforce, ` + spec + `rules: [{name: r, ` + rule + `}]}}`
+}
+
+func ruleFor(kind, body string) string {
+	return clusterPolicy("", `match: {any: [{resources: {kinds: [`+kind+`]}}]}, `+body)
+}
+
+const (
+	needsOwner = `validate: {message: name an owner, pattern: {metadata: {labels: {owner: "?*"}}}}`
+	needsPin   = `validate: {pattern: {spec: {containers: [{image: "!*:latest"}]}}}`
+)
+
+func TestRulesMatch(t *testing.T) {
+	object := configMapWith("namespace: shop, labels: {app: web}, annotations: {a/b: c}")
+	var cases []enginetest.Case
+	for selection, want := range map[string]enginetest.Verdict{
+		`match: {resources: {kinds: [v1/ConfigMap]}}`:                                                 denied,
+		`match: {resources: {kinds: ["*"]}}`:                                                          denied,
+		`match: {resources: {kinds: [Secret]}}`:                                                       allowed,
+		`match: {any: [{resources: {kinds: [Secret]}}, {resources: {kinds: [ConfigMap]}}]}`:           denied,
+		`match: {all: [{resources: {kinds: [ConfigMap]}}, {resources: {names: [other]}}]}`:            allowed,
+		`match: {resources: {kinds: [ConfigMap], names: ["st*"], namespaces: ["sho?"]}}`:              denied,
+		`match: {resources: {kinds: [ConfigMap], operations: [UPDATE]}}`:                              allowed,
+		`match: {resources: {kinds: [ConfigMap], selector: {matchLabels: {app: "w*"}}}}`:              denied,
+		`match: {resources: {kinds: [ConfigMap], annotations: {"a/*": d}}}`:                           allowed,
+		`match: {resources: {kinds: [ConfigMap], namespaceSelector: {matchLabels: {tier: dev}}}}`:     denied,
+		`match: {resources: {kinds: [ConfigMap], namespaceSelector: {matchLabels: {tier: prod}}}}`:    allowed,
+		`match: {resources: {kinds: [ConfigMap]}, subjects: [{kind: User, name: bob}]}`:               allowed,
+		`match: {resources: {kinds: [ConfigMap]}}, exclude: {any: [{clusterRoles: [cluster-admin]}]}`: allowed,
+		`match: {resources: {kinds: [ConfigMap]}}, exclude: {any: [{clusterRoles: [view]}]}`:          denied,
+		`match: {resources: {kinds: [ConfigMap]}}, exclude: {resources: {namespaces: [shop]}}`:        allowed,
+		`match: {resources: {kinds: [ConfigMap]}}, exclude: {resources: {}}`:                          denied,
+	} {
+		cases = append(cases, enginetest.Case{Name: selection, State: []string{shop, clusterPolicy("", selection+", "+needsOwner)}, Object: object, Want: want})
+	}
+	enginetest.Run(t, Engine{}, cases)
+}
+
+func TestRulesValidate(t *testing.T) {
+	const forConfigMaps = `match: {resources: {kinds: [ConfigMap]}}, `
+	owned := ruleFor("ConfigMap", needsOwner)
+	inCEL := ruleFor("Pod", `validate: {cel: {expressions: [{expression: "`+pinned+`", message: pin it}]}}`)
+	withParams := ruleFor("ConfigMap", `validate: {cel: {paramKind: {apiVersion: v1, kind: Namespace}, paramRef: {name: shop},
+  expressions: [{expression: "params.metadata.labels.tier == 'prod'"}]}}`)
+	exception := func(spec string) string {
+		return `{apiVersion: kyverno.io/v2, kind: PolicyException, metadata: {name: e, namespace: default}, spec: {` + spec + `}}`
+	}
+	const freesAll = `exceptions: [{policyName: p, ruleNames: [r]}], match: {any: [{resources: {kinds: [ConfigMap, Deployment]}}]}`
+	needs := func(feature, body string) enginetest.Case {
+		return enginetest.Case{Name: feature, State: []string{ruleFor("ConfigMap", body)}, Object: stray, Want: unknown, Says: []string{"its rule r uses " + feature}}
+	}
+	enginetest.Run(t, Engine{}, []enginetest.Case{
+		{
+			Name: "a pattern", State: []string{owned}, Object: stray, Want: denied,
+			Says: []string{`"validate.kyverno.svc-fail" denied the request: ` + "\n\nresource ConfigMap/default/stray was blocked due to the following policies \n\n" +
+				"p:\n  r: 'validation error: name an owner. rule r failed at path /metadata/labels/'\n"},
+		},
+		{Name: "that fits", State: []string{owned}, Object: configMapWith("labels: {owner: a}"), Want: allowed},
+		{
+			Name: "one of several", Object: stray, Want: allowed,
+			State: []string{ruleFor("ConfigMap", `validate: {anyPattern: [{metadata: {name: other}}, {metadata: {name: "s*"}}]}`)},
+		},
+		{
+			Name: "none of several", Object: stray, Want: denied, Says: []string{"rule r[0] failed at path /metadata/name/ rule r[1] failed"},
+			State: []string{ruleFor("ConfigMap", `validate: {anyPattern: [{metadata: {name: a}}, {metadata: {name: b}}]}`)},
+		},
+		{Name: "an existing violation", State: []string{owned, stray}, Verb: server.Update, Object: configMapWith("labels: {a: b}"), Want: allowed},
+		{Name: "a new one", State: []string{owned, configMapWith("labels: {owner: a}")}, Verb: server.Update, Object: stray, Want: denied},
+		{Name: "a delete", State: []string{owned, stray}, Verb: server.Delete, Object: stray, Want: allowed},
+		{
+			Name: "an override that audits, with a warning", Object: stray, Want: allowed, Says: []string{"warning: policy p.r: validation error"},
+			State: []string{clusterPolicy(`emitWarning: true, validationFailureActionOverrides: [{action: Audit, namespaces: ["def*"]}], `, forConfigMaps+needsOwner)},
+		},
+		{Name: "autogen", State: []string{ruleFor("Pod", needsPin)}, Object: deployment, Want: denied, Says: []string{"autogen-r failed at path /spec/template/spec/"}},
+		{Name: "autogen for a CronJob", State: []string{ruleFor("Pod", needsPin)}, Object: cronJob, Want: denied, Says: []string{"autogen-cronjob-r"}},
+		{Name: "no autogen beside another kind", State: []string{ruleFor("Pod, Service", needsPin)}, Object: deployment, Want: allowed},
+		{Name: "CEL, with autogen", State: []string{inCEL}, Object: cronJob, Want: denied, Says: []string{"autogen-cronjob-r: pin it"}},
+		{Name: "CEL with parameters", State: []string{withParams, shop}, Object: stray, Want: denied},
+		{Name: "that are not there", State: []string{withParams}, Object: stray, Want: unknown},
+		{Name: "an exception", State: []string{owned, exception(freesAll)}, Object: stray, Want: allowed},
+		{Name: "which must name the generated rule", State: []string{ruleFor("Pod", needsPin), exception(freesAll)}, Object: deployment, Want: denied},
+		{Name: "with conditions", State: []string{owned, exception(freesAll + ", conditions: {all: []}")}, Object: stray, Want: unknown},
+		needs("variables", `validate: {pattern: {metadata: {name: "{{ request.namespace }}"}}}`),
+		needs("preconditions", `preconditions: {all: []}, `+needsOwner),
+		needs("validate.deny", `validate: {deny: {}}`),
+		needs("validate.foreach", `validate: {foreach: [{list: request.object.data}]}`),
+		{Name: "a rule that only audits", State: []string{ruleFor("ConfigMap", `validate: {failureAction: Audit, deny: {}}`)}, Object: stray, Want: allowed},
+		{Name: "images to verify", State: []string{ruleFor("Pod", `verifyImages: [{imageReferences: ["docker.io/app*"]}]`)}, Object: deployment, Want: unknown},
+		{Name: "other images", State: []string{ruleFor("Pod", `verifyImages: [{imageReferences: ["ghcr.io/*"]}]`)}, Object: deployment, Want: allowed},
+	})
+}
+
+func TestRulesMutate(t *testing.T) {
+	const addsOwner = `mutate: {patchStrategicMerge: {metadata: {labels: {"+(owner)": platform}}}}`
+	enginetest.Run(t, Engine{}, []enginetest.Case{
+		{Name: "a merge", State: []string{ruleFor("ConfigMap", addsOwner)}, Object: stray, Want: allowed, Says: []string{`"owner":"platform"`}},
+		{Name: "that keeps a value", State: []string{ruleFor("ConfigMap", addsOwner)}, Object: configMapWith("labels: {owner: a}"), Want: allowed, Omits: []string{"platform"}},
+		{Name: "autogen", State: []string{ruleFor("Pod", addsOwner)}, Object: deployment, Want: allowed, Says: []string{"spec.template.metadata.labels.owner"}},
+		{
+			Name: "a JSON patch runs once", Object: configMapWith("finalizers: [a/a]"), Want: allowed, Says: []string{`"finalizers":["a/a","a/b"]`},
+			State: []string{ruleFor("ConfigMap", `mutate: {patchesJson6902: "[{op: add, path: /metadata/finalizers/-, value: a/b}]"}`)},
+		},
+		{
+			Name: "variables", Object: stray, Want: allowed, Says: []string{"not evaluated: ClusterPolicy p (its rule r uses variables)"},
+			State: []string{ruleFor("ConfigMap", `mutate: {patchStrategicMerge: {data: {by: "{{ request.userInfo.username }}"}}}`)},
+		},
+	})
+}
+
+func TestThePlaceOfAPatternsPath(t *testing.T) {
+	object := enginetest.Parse(t, `{kind: Pod, metadata: {labels: {a: x, a/b: z}}, spec: `+podSpec+`}`)
+	for written, want := range map[string]string{
+		"/spec/containers/0/image/":           "spec.containers[0].image",
+		"/spec/containers/0/securityContext/": "spec.containers[0]",
+		"/spec/containers/7/":                 "spec.containers",
+		"/metadata/labels/a/b/":               "metadata.labels[a/b]",
+		"/":                                   "",
+	} {
+		if got := placeOf(object.Object, written).String(); got != want {
+			t.Errorf("%s is at %q, want %q", written, got, want)
+		}
+	}
+}
