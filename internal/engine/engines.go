@@ -6,13 +6,15 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/kubeverdict/kubeverdict/internal/engine/gatekeeper"
+	"github.com/kubeverdict/kubeverdict/internal/engine/kyverno"
 	"github.com/kubeverdict/kubeverdict/internal/engine/scc"
 	"github.com/kubeverdict/kubeverdict/internal/server"
 )
 
 // webhooks returns the engines that any cluster may have, in the order in which they run.
 func webhooks() server.Engines {
-	return server.Engines{}
+	return server.Engines{gatekeeper.Engine{}, kyverno.Engine{}}
 }
 
 // Platform is a distribution of Kubernetes. The zero value is the one that kubeadm sets up.
