@@ -17,8 +17,12 @@ import (
 
 // Response returns the faults of a refusal. To the one failed validation that the server names, it adds those of every other policy.
 func Response(object server.Object, response *server.Response) []finding.Finding {
-	faults := Status(object, stable.Sorted(response.Status))
-	for _, denial := range response.Trace.PolicyDenials {
+	var faults []finding.Finding
+	denials := response.Trace.PolicyDenials
+	if len(denials) == 0 || denials[0].Engine == "" { // An engine's message only joins those of its denials.
+		faults = Status(object, stable.Sorted(response.Status))
+	}
+	for _, denial := range denials {
 		message := denial.String()
 		i := slices.IndexFunc(faults, func(fault finding.Finding) bool { return fault.Message == message })
 		if i < 0 {

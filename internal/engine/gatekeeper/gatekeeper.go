@@ -55,10 +55,12 @@ type Engine struct{}
 // Describe implements server.Engine.
 func (Engine) Describe() server.EngineInfo { return info }
 
-// Reads implements server.Engine. Only templates hold code, so only they read anything.
+// Reads implements server.Engine. Only templates hold code, and the settings say which kinds that code is given.
 func (Engine) Reads(configuration server.Object) server.Reads {
 	if configuration.GroupVersionKind().GroupKind() != templateKind {
-		return server.Reads{}
+		var s settings
+		s.add(configuration)
+		return server.Reads{Kinds: groupKinds(s.synced)}
 	}
 	return server.Reads{
 		Owners:  review.Mentions(configuration, "managedFields"),

@@ -43,10 +43,7 @@ func (i *inventory) judge(run func(storage.Store) ([]string, error)) ([]string, 
 	if !settings.knowsSync {
 		kinds = i.namedKinds()
 	}
-	stamped := []schema.GroupKind{configKind, syncSetKind}
-	for _, kind := range kinds {
-		stamped = append(stamped, kind.GroupKind())
-	}
+	stamped := append(groupKinds(kinds), configKind, syncSetKind)
 	contents := i.latest.Get(i.plugin.cluster.Stamp(stamped...), func() filled { return i.fill(kinds, settings) })
 	if contents.err != nil {
 		return nil, contents.err

@@ -58,21 +58,36 @@ type settings struct {
 func (p *plugin) settings() *settings {
 	return p.latestSettings.Get(p.cluster.Stamp(configKind, syncSetKind), func() *settings {
 		s := &settings{knowsSync: p.cluster.HoldsAll(configKind)}
-		for _, object := range p.cluster.Objects(configKind, "") {
-			var c config
-			if object.GetName() == configName && review.Decode(object, &c) == nil {
-				s.exclusions = append(s.exclusions, c.Spec.Match...)
-				s.sync(c.Spec.Sync.SyncOnly)
-			}
-		}
-		for _, object := range p.cluster.Objects(syncSetKind, "") {
-			var set syncSet
-			if review.Decode(object, &set) == nil {
-				s.sync(set.Spec.GVKs)
-			}
+		for _, object := range slices.Concat(p.cluster.Objects(configKind, ""), p.cluster.Objects(syncSetKind, "")) {
+			s.add(object)
 		}
 		return s
 	})
+}
+
+// add takes in a Config or a SyncSet, and passes over any other object.
+func (s *settings) add(object server.Object) {
+	switch object.GroupVersionKind().GroupKind() {
+	case configKind:
+		var c config
+		if object.GetName() == configName && review.Decode(object, &c) == nil {
+			s.exclusions = append(s.exclusions, c.Spec.Match...)
+			s.sync(c.Spec.Sync.SyncOnly)
+		}
+	case syncSetKind:
+		var set syncSet
+		if review.Decode(object, &set) == nil {
+			s.sync(set.Spec.GVKs)
+		}
+	}
+}
+
+func groupKinds(kinds []schema.GroupVersionKind) []schema.GroupKind {
+	var unversioned []schema.GroupKind
+	for _, kind := range kinds {
+		unversioned = append(unversioned, kind.GroupKind())
+	}
+	return unversioned
 }
 
 func (s *settings) sync(kinds []metav1.GroupVersionKind) {

@@ -59,7 +59,9 @@ func (r *Request) ExplainChange(policy *trace.Policy, field objpath.Path, before
 }
 
 // Denied records one of the reasons for which an engine refuses the request.
+// A report shows it without the webhook's name, so the engine's is put before it.
 func (r *Request) Denied(denial trace.PolicyDenial) {
+	denial.Message = denial.Engine + ": " + denial.Message
 	r.Trace.PolicyDenials = append(r.Trace.PolicyDenials, denial)
 }
 
