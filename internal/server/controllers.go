@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/kubeverdict/kubeverdict/internal/server/authz"
+	"github.com/kubeverdict/kubeverdict/internal/server/informer"
 	"github.com/kubeverdict/kubeverdict/internal/server/store"
 )
 
@@ -48,7 +49,7 @@ func (s *Server) reconcile(resource schema.GroupResource, key store.Key) {
 }
 
 func (s *Server) ensureDefaultAccount(name string) {
-	namespace, err := s.informers.Core().V1().Namespaces().Lister().Get(name)
+	namespace, err := informer.Typed(s.informers).Core().V1().Namespaces().Lister().Get(name)
 	if err != nil || namespace.Status.Phase == corev1.NamespaceTerminating {
 		return
 	}
@@ -62,7 +63,7 @@ func (s *Server) ensureDefaultAccount(name string) {
 func (s *Server) aggregateRoles() {
 	s.controllerMu.Lock()
 	defer s.controllerMu.Unlock()
-	roles, _ := s.informers.Rbac().V1().ClusterRoles().Lister().List(labels.Everything()) // a lister over the store has no errors
+	roles, _ := informer.Typed(s.informers).Rbac().V1().ClusterRoles().Lister().List(labels.Everything()) // a lister over the store has no errors
 	changed := authz.Aggregate(roles)
 	kind := rbacv1.SchemeGroupVersion.WithKind("ClusterRole")
 	resource, _ := s.Resolve(kind)

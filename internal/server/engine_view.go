@@ -10,6 +10,7 @@ import (
 	"k8s.io/apiserver/pkg/admission/plugin/policy/matching"
 
 	"github.com/kubeverdict/kubeverdict/internal/server/codec"
+	"github.com/kubeverdict/kubeverdict/internal/server/informer"
 	"github.com/kubeverdict/kubeverdict/internal/server/store"
 )
 
@@ -73,13 +74,13 @@ func (s *Server) Stamp(kinds ...schema.GroupKind) Stamp {
 
 // Namespace returns a stored Namespace, or nil. The caller must not change it.
 func (s *Server) Namespace(name string) *corev1.Namespace {
-	namespace, _ := s.informers.Core().V1().Namespaces().Lister().Get(name) // nil if it is not found
+	namespace, _ := informer.Typed(s.informers).Core().V1().Namespaces().Lister().Get(name) // nil if it is not found
 	return namespace
 }
 
 // Matcher returns upstream's matcher of admission policies, over this cluster's Namespaces.
 func (s *Server) Matcher() *matching.Matcher {
-	return matching.NewMatcher(s.informers.Core().V1().Namespaces().Lister(), s.builtins.Client)
+	return matching.NewMatcher(informer.Typed(s.informers).Core().V1().Namespaces().Lister(), s.builtins.Client)
 }
 
 // KindOf returns the kind that a resource holds, and whether the resource is served in any version.

@@ -16,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/kubeverdict/kubeverdict/internal/server/codec"
+	"github.com/kubeverdict/kubeverdict/internal/server/informer"
 	"github.com/kubeverdict/kubeverdict/internal/server/store"
 )
 
@@ -187,7 +188,7 @@ func (s *Server) QuotaCountsUnseen(namespace string) bool {
 
 // DropPods removes the Pods that a selector matches, and their quota usage.
 func (s *Server) DropPods(namespace string, selector labels.Selector) {
-	pods, _ := s.informers.Core().V1().Pods().Lister().Pods(namespace).List(selector) // a lister over the store has no errors
+	pods, _ := informer.Typed(s.informers).Core().V1().Pods().Lister().Pods(namespace).List(selector) // a lister over the store has no errors
 	for _, pod := range pods {
 		s.db.Table(corev1.Resource("pods")).Delete(store.Key{Namespace: namespace, Name: pod.Name})
 	}

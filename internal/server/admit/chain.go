@@ -46,7 +46,7 @@ type Config struct {
 
 // NewChain returns the enabled plugins in upstream's order.
 func NewChain(config Config) (admission.Interface, error) {
-	setup := initializer.New(config.Client, nil, config.Informers, config.Authorizer, utilfeature.DefaultFeatureGate, release.Effective(), nil, config.Mapper)
+	setup := initializer.New(config.Client, nil, informer.Typed(config.Informers), config.Authorizer, utilfeature.DefaultFeatureGate, release.Effective(), nil, config.Mapper)
 	replacements := map[string]admission.Interface{
 		mutating.PluginName:          config.MutatingPolicies,
 		validating.PluginName:        config.ValidatingPolicies,
@@ -84,7 +84,7 @@ func NewChain(config Config) (admission.Interface, error) {
 			}
 		}
 		if name == lifecycle.PluginName {
-			plugin = namespaceLifecycle{plugin.(admission.MutationInterface), config.Informers.Core().V1().Namespaces().Lister()}
+			plugin = namespaceLifecycle{plugin.(admission.MutationInterface), informer.Typed(config.Informers).Core().V1().Namespaces().Lister()}
 		}
 		if name == podsecurity.PluginName && config.FillTemplate != nil {
 			plugin = filledTemplates{plugin.(admission.ValidationInterface), config.FillTemplate}

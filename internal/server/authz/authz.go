@@ -10,7 +10,6 @@ import (
 	"k8s.io/apiserver/pkg/authorization/authorizerfactory"
 	"k8s.io/apiserver/pkg/authorization/union"
 	utilfeature "k8s.io/apiserver/pkg/util/feature"
-	"k8s.io/client-go/informers"
 	certificatesinformers "k8s.io/client-go/informers/certificates/v1"
 	resourceinformers "k8s.io/client-go/informers/resource/v1"
 	"k8s.io/kubernetes/pkg/auth/nodeidentifier"
@@ -19,6 +18,8 @@ import (
 	"k8s.io/kubernetes/plugin/pkg/auth/authorizer/node"
 	"k8s.io/kubernetes/plugin/pkg/auth/authorizer/rbac"
 	"k8s.io/kubernetes/plugin/pkg/auth/authorizer/rbac/bootstrappolicy"
+
+	"github.com/kubeverdict/kubeverdict/internal/server/informer"
 )
 
 // Chain is the cluster's authorizer.
@@ -30,14 +31,14 @@ type Chain struct {
 	// honours them, so they count for Explain and Holders, and not for Authorize.
 	Listed func(authorizer.Attributes) []Holder
 
-	informers informers.SharedInformerFactory
+	informers *informer.Factory
 	nodes     lazyNodeAuthorizer
 	resolver  *rbacvalidation.DefaultRuleResolver
 }
 
 // New returns the chain, with last, if it is not nil, asked after RBAC.
-func New(factory informers.SharedInformerFactory, last authorizer.UnconditionalAuthorizer) (*Chain, error) {
-	listers := factory.Rbac().V1()
+func New(factory *informer.Factory, last authorizer.UnconditionalAuthorizer) (*Chain, error) {
+	listers := informer.Typed(factory).Rbac().V1()
 	roles, bindings := &rbac.RoleGetter{Lister: listers.Roles().Lister()}, &rbac.RoleBindingLister{Lister: listers.RoleBindings().Lister()}
 	clusterRoles := &rbac.ClusterRoleGetter{Lister: listers.ClusterRoles().Lister()}
 	clusterBindings := &rbac.ClusterRoleBindingLister{Lister: listers.ClusterRoleBindings().Lister()}
@@ -77,17 +78,17 @@ func (build lazyNodeAuthorizer) RulesFor(ctx context.Context, who user.Info, nam
 	return build().RulesFor(ctx, who, namespace)
 }
 
-func newNodeAuthorizer(factory informers.SharedInformerFactory) *node.NodeAuthorizer {
+func newNodeAuthorizer(factory *informer.Factory) *node.NodeAuthorizer {
 	var slices resourceinformers.ResourceSliceInformer
 	if utilfeature.DefaultFeatureGate.Enabled(features.DynamicResourceAllocation) {
-		slices = factory.Resource().V1().ResourceSlices()
+		slices = informer.Typed(factory).Resource().V1().ResourceSlices()
 	}
 	var certificateRequests certificatesinformers.PodCertificateRequestInformer
 	if utilfeature.DefaultFeatureGate.Enabled(features.PodCertificateRequest) {
-		certificateRequests = factory.Certificates().V1().PodCertificateRequests()
+		certificateRequests = informer.Typed(factory).Certificates().V1().PodCertificateRequests()
 	}
-	graph, core := node.NewGraph(), factory.Core().V1()
+	graph, core := node.NewGraph(), informer.Typed(factory).Core().V1()
 	node.AddGraphEventHandlers(graph, core.Nodes(), core.Pods(), core.PersistentVolumes(),
-		factory.Storage().V1().VolumeAttachments(), slices, certificateRequests)
+		informer.Typed(factory).Storage().V1().VolumeAttachments(), slices, certificateRequests)
 	return node.NewAuthorizer(graph, identifier, bootstrappolicy.NodeRules())
 }

@@ -13,6 +13,8 @@ import (
 	"k8s.io/apiserver/pkg/authorization/authorizer"
 	"k8s.io/kubernetes/plugin/pkg/auth/authorizer/rbac"
 	"k8s.io/kubernetes/plugin/pkg/auth/authorizer/rbac/bootstrappolicy"
+
+	"github.com/kubeverdict/kubeverdict/internal/server/informer"
 )
 
 // Binding is a RoleBinding or a ClusterRoleBinding, with the rules of its role: none if that is missing.
@@ -59,11 +61,11 @@ func (c *Chain) Bindings(namespace string) []*Binding {
 		all = append(all, &b)
 	}
 	// Listers over the store have no errors.
-	clusterBindings, _ := c.informers.Rbac().V1().ClusterRoleBindings().Lister().List(labels.Everything())
+	clusterBindings, _ := informer.Typed(c.informers).Rbac().V1().ClusterRoleBindings().Lister().List(labels.Everything())
 	for _, b := range clusterBindings {
 		add(Binding{Kind: "ClusterRoleBinding", Name: b.Name, Role: b.RoleRef, Subjects: b.Subjects})
 	}
-	bindings, _ := c.informers.Rbac().V1().RoleBindings().Lister().RoleBindings(namespace).List(labels.Everything())
+	bindings, _ := informer.Typed(c.informers).Rbac().V1().RoleBindings().Lister().RoleBindings(namespace).List(labels.Everything())
 	for _, b := range bindings {
 		add(Binding{Kind: "RoleBinding", Namespace: b.Namespace, Name: b.Name, Role: b.RoleRef, Subjects: b.Subjects})
 	}

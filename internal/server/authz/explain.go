@@ -11,6 +11,8 @@ import (
 	"k8s.io/apiserver/pkg/authentication/user"
 	"k8s.io/apiserver/pkg/authorization/authorizer"
 	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
+
+	"github.com/kubeverdict/kubeverdict/internal/server/informer"
 )
 
 // Describe puts a request in words: "alice list pods in namespace shop".
@@ -80,7 +82,7 @@ func (c *Chain) relationship(node string, a authorizer.Attributes) string {
 	if a.GetName() == "" {
 		return "every node may"
 	}
-	pods, _ := c.informers.Core().V1().Pods().Lister().Pods(a.GetNamespace()).List(labels.Everything()) // a lister over the store has no errors
+	pods, _ := informer.Typed(c.informers).Core().V1().Pods().Lister().Pods(a.GetNamespace()).List(labels.Everything()) // a lister over the store has no errors
 	for _, pod := range pods {
 		if pod.Spec.NodeName == node && c.uses(pod, a) {
 			if a.GetResource() == "pods" {
@@ -118,7 +120,7 @@ func (c *Chain) uses(pod *corev1.Pod, a authorizer.Attributes) bool {
 	case "persistentvolumeclaims":
 		return claims(func(claim string) bool { return claim == name })
 	case "persistentvolumes":
-		volume, err := c.informers.Core().V1().PersistentVolumes().Lister().Get(name)
+		volume, err := informer.Typed(c.informers).Core().V1().PersistentVolumes().Lister().Get(name)
 		return err == nil && volume.Spec.ClaimRef != nil && volume.Spec.ClaimRef.Namespace == pod.Namespace &&
 			claims(func(claim string) bool { return claim == volume.Spec.ClaimRef.Name })
 	}

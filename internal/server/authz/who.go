@@ -11,6 +11,8 @@ import (
 	"k8s.io/apiserver/pkg/authentication/user"
 	"k8s.io/apiserver/pkg/authorization/authorizer"
 	"k8s.io/kubernetes/plugin/pkg/auth/authorizer/rbac/bootstrappolicy"
+
+	"github.com/kubeverdict/kubeverdict/internal/server/informer"
 )
 
 // Holder is a subject that has some access, and what gives it.
@@ -65,11 +67,11 @@ func (c *Chain) Holders(a authorizer.AttributesRecord) []Holder {
 
 func (c *Chain) nodeNames() []string {
 	names := sets.New[string]()
-	nodes, _ := c.informers.Core().V1().Nodes().Lister().List(labels.Everything())
+	nodes, _ := informer.Typed(c.informers).Core().V1().Nodes().Lister().List(labels.Everything())
 	for _, node := range nodes {
 		names.Insert(node.Name)
 	}
-	pods, _ := c.informers.Core().V1().Pods().Lister().List(labels.Everything())
+	pods, _ := informer.Typed(c.informers).Core().V1().Pods().Lister().List(labels.Everything())
 	for _, pod := range pods {
 		names.Insert(pod.Spec.NodeName)
 	}

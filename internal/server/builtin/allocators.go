@@ -49,7 +49,7 @@ func newAllocators(informers *informer.Factory, ranges []*net.IPNet) (*allocator
 			return nil, err
 		}
 		a.ranges = append(a.ranges, addresses)
-		a.addresses[addresses.IPFamily()] = addressAllocator{Interface: addresses, cidrs: informers.Networking().V1().ServiceCIDRs().Lister()}
+		a.addresses[addresses.IPFamily()] = addressAllocator{Interface: addresses, cidrs: informer.Typed(informers).Networking().V1().ServiceCIDRs().Lister()}
 	}
 	_, err = informers.For(&corev1.Service{}).AddEventHandler(cache.ResourceEventHandlerFuncs{
 		AddFunc:    func(service any) { a.serviceChanged(nil, service) },

@@ -19,7 +19,7 @@ func put(db *store.DB, namespace, name string) {
 
 func TestAListerIsSortedAndCurrent(t *testing.T) {
 	db := store.New(nil)
-	lister := NewFactory(db).Core().V1().ConfigMaps().Lister()
+	lister := Typed(NewFactory(db)).Core().V1().ConfigMaps().Lister()
 	put(db, "b", "x")
 	put(db, "a", "z")
 	put(db, "a", "y")

@@ -45,7 +45,7 @@ type Config struct {
 }
 
 func (c Config) matcher() *matching.Matcher {
-	return matching.NewMatcher(c.Informers.Core().V1().Namespaces().Lister(), c.Client)
+	return matching.NewMatcher(informer.Typed(c.Informers).Core().V1().Namespaces().Lister(), c.Client)
 }
 
 // exempt holds what no policy applies to: reviews, and the policies themselves.

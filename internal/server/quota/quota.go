@@ -50,7 +50,7 @@ func New(db *store.DB, informers *informer.Factory, kindOf func(schema.GroupVers
 		unseen:    map[types.UID]corev1.ResourceList{},
 		informers: informers,
 		evaluators: sync.OnceValue(func() []quotav1.Evaluator {
-			config, err := install.NewQuotaConfigurationForControllers(listerFor, informers)
+			config, err := install.NewQuotaConfigurationForControllers(listerFor, informer.Typed(informers))
 			if err != nil {
 				panic(err) // only an informer that refuses a handler causes this
 			}
@@ -64,7 +64,7 @@ func (q *Quotas) In(namespace string) []*corev1.ResourceQuota {
 	if namespace == "" || len(q.db.Table(corev1.Resource("resourcequotas")).List(namespace)) == 0 {
 		return nil
 	}
-	quotas, _ := q.informers.Core().V1().ResourceQuotas().Lister().ResourceQuotas(namespace).List(labels.Everything()) // a lister over the store has no errors
+	quotas, _ := informer.Typed(q.informers).Core().V1().ResourceQuotas().Lister().ResourceQuotas(namespace).List(labels.Everything()) // a lister over the store has no errors
 	return quotas
 }
 
