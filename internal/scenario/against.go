@@ -35,11 +35,16 @@ type twinRun struct {
 	*Against
 	newMasker func() *stable.Masker
 	created   []server.Target
+	// managers holds the field managers of the test's own requests.
+	managers []string
 	// lost is the first request that got no answer. None is sent after it.
 	lost error
 }
 
 func (r *twinRun) Do(request server.Request) *server.Response {
+	if manager := cmp.Or(request.FieldManager, "kubectl"); !slices.Contains(r.managers, manager) {
+		r.managers = append(r.managers, manager)
+	}
 	var response *server.Response
 	if r.lost == nil {
 		response, r.lost = r.Send(request)
@@ -134,14 +139,23 @@ func (r *twinRun) cleanUp() error {
 
 // run fails the step for each way in which the two answers differ.
 func (r *twinRun) run(step Step, ours Cluster, masker *stable.Masker) (StepResult, error) {
+	if step.Request.Verb == server.Connect { // A real cluster would dial a node.
+		return step.run(ours, masker), nil
+	}
 	// A real cluster catches up with earlier steps in its own time. Wait until a dry run shows that it has.
 	rehearsal := step
-	rehearsal.Request.DryRun = step.Request.Verb != server.Get
+	rehearsal.Request.DryRun = step.Request.Verb.Writes()
 	want := rehearsal.run(ours, r.newMasker()).Result
-	r.eventually(func() bool { return len(differences(want, rehearsal.run(r, r.newMasker()).Result)) == 0 })
+	r.eventually(func() bool { return len(r.differences(step, want, rehearsal.run(r, r.newMasker()).Result)) == 0 })
 
 	result := step.run(ours, masker)
-	result.Failures = append(result.Failures, differences(result.Result, step.run(r, r.newMasker()).Result)...)
+	var theirs Answer
+	r.eventually(func() bool {
+		theirs = step.run(r, r.newMasker()).Result
+		// A controller may write between an update's read and its write.
+		return step.Request.Verb != server.Update || theirs.Code != http.StatusConflict || result.Result.Code == http.StatusConflict
+	})
+	result.Failures = append(result.Failures, r.differences(step, result.Result, theirs)...)
 	result.Passed = len(result.Failures) == 0
 	return result, r.lost
 }
@@ -152,12 +166,15 @@ var (
 	uid    = regexp.MustCompile(`[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}`)
 )
 
-func differences(ours, theirs Answer) []string {
-	if ours.Allowed != theirs.Allowed || ours.Code != theirs.Code { // the bodies would only say it again
+func (r *twinRun) differences(step Step, ours, theirs Answer) []string {
+	// Where the codes differ, the bodies would only say it again. The body of a real watch is a stream of events.
+	if ours.Allowed != theirs.Allowed || ours.Code != theirs.Code || step.Request.Verb == server.Watch {
 		ours.Object, theirs.Object = nil, nil
 	}
+	ourFields, theirFields := common(ours), common(theirs)
+	discountControllers(ourFields, theirFields, r.managers, step.Request.Subresource == "status")
 	var found []string
-	for _, change := range objpath.Diff(common(ours), common(theirs)) {
+	for _, change := range objpath.Diff(ourFields, theirFields) {
 		found = append(found, fmt.Sprintf("%s differs:\n  ours %s\n  real %s", change.Path, objpath.Show(change.Before), objpath.Show(change.After)))
 	}
 	return found
@@ -169,22 +186,12 @@ func common(answer Answer) any {
 	data, _ := json.Marshal(answer) // it came from JSON
 	var fields any
 	_ = utiljson.Unmarshal(uid.ReplaceAll(data, []byte("UID")), &fields)
-	objpath.Walk(fields, func(path objpath.Path, value any) bool {
+	objpath.Walk(fields, func(path objpath.Path, _ any) bool {
 		key := path[len(path)-1].Key
-		if entries, ok := value.([]any); ok && key == "managedFields" {
-			path.Set(fields, slices.DeleteFunc(entries, isControllersStatus))
-			return false
-		}
 		if slices.Contains(chosen, key) {
 			path.Remove(fields)
 		}
-		return true
+		return key != "managedFields"
 	})
 	return fields
-}
-
-// isControllersStatus finds the entries for writes that we make without one, or not at all.
-func isControllersStatus(entry any) bool {
-	fields, _ := entry.(map[string]any)
-	return fields["subresource"] == "status" && (fields["manager"] == "kube-controller-manager" || fields["apiVersion"] == "apiextensions.k8s.io/v1")
 }
