@@ -3,10 +3,12 @@
 package controller
 
 import (
-	"k8s.io/apimachinery/pkg/runtime/schema"
+	"cmp"
 
-	"github.com/kubeverdict/kubeverdict/internal/controller/labelsync"
-	"github.com/kubeverdict/kubeverdict/internal/controller/nodefeatures"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"github.com/kubeverdict/kubeverdict/internal/deployment"
 	"github.com/kubeverdict/kubeverdict/internal/finding"
 	"github.com/kubeverdict/kubeverdict/internal/input"
@@ -15,7 +17,7 @@ import (
 	"github.com/kubeverdict/kubeverdict/internal/server/trace"
 )
 
-// Controller is one of them.
+// Controller is one of them. A new one is a file in this package, and a line in All.
 type Controller interface {
 	// Name is the one in reports, and in a test's `controllers`.
 	Name() string
@@ -25,23 +27,47 @@ type Controller interface {
 	Rules() []*finding.Rule
 	// ReadsOwnersOf returns the kinds whose managedFields it reads, in a cluster that also has the given objects.
 	ReadsOwnersOf(cluster *server.Server, others []server.Object) []schema.GroupKind
-	// Settle writes to the cluster all that it would.
+	// Settle writes to the cluster all that it would. It goes on past an object that it cannot read, and returns that error.
 	Settle(cluster *server.Server) error
 	// Watch is called before a change is applied. The watcher reports on the change's objects.
 	Watch(*Change) Watcher
 }
 
-// Names lists the controllers that a test can ask for.
-var Names = []string{nodefeatures.Name, labelsync.Name}
+// Labeler is a controller that sets labels, and that a cluster has only if somebody has installed it.
+type Labeler interface {
+	Controller
+	// Accounts returns the user names that it is known to run as. None is taken from what a tenant can write.
+	Accounts(cluster *server.Server) sets.Set[string]
+	// RunsIn reports whether a container looks like it. That may be suggested to the user, and is never trusted.
+	RunsIn(corev1.Container) bool
+}
 
 // All lists the controllers, in the order in which they act.
 func All(settings Settings) []Controller {
 	return []Controller{
-		nodeFeatures{settings},
-		labelSync{settings.PodSecuritySync},
+		NodeFeatures(settings),
+		LabelSync(settings),
 		workloads{},
 	}
 }
+
+// Labelers lists those of All that set labels.
+func Labelers(settings Settings) (labelers []Labeler) {
+	for _, c := range All(settings) {
+		if labeler, ok := c.(Labeler); ok {
+			labelers = append(labelers, labeler)
+		}
+	}
+	return labelers
+}
+
+// Names lists the controllers that a test can ask for.
+var Names = func() (names []string) {
+	for _, c := range Labelers(Settings{}) {
+		names = append(names, c.Name())
+	}
+	return names
+}()
 
 // Change is a set of objects on their way into a cluster.
 type Change struct {
@@ -64,6 +90,11 @@ type Change struct {
 	Doubt func(*outcome.Object, *server.Response) *finding.Finding
 	// Observe must be shown each such answer.
 	Observe func(*outcome.Object, *server.Response)
+}
+
+// namespaceOf is where a namespaced object will go.
+func (c *Change) namespaceOf(o *outcome.Object) string {
+	return cmp.Or(o.Target.Namespace, c.Namespace, corev1.NamespaceDefault)
 }
 
 // Watcher is told how a change goes. Any of its functions may be nil.

@@ -11,7 +11,6 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	nfd "sigs.k8s.io/node-feature-discovery/api/nfd/v1alpha1"
 
-	"github.com/kubeverdict/kubeverdict/internal/controller/labelsync"
 	"github.com/kubeverdict/kubeverdict/internal/crdgen"
 	"github.com/kubeverdict/kubeverdict/internal/server"
 	"github.com/kubeverdict/kubeverdict/internal/suggest"
@@ -72,14 +71,6 @@ func CannotRead(object server.Object) error {
 		}
 	}
 	return nil
-}
-
-// Kinds lists those that a controller reads and Definition can define.
-func Kinds(name string) []schema.GroupVersionKind {
-	if name == labelsync.Name {
-		return []schema.GroupVersionKind{ConstraintKind}
-	}
-	return []schema.GroupVersionKind{FeatureKind, RuleKind, OperatorRuleKind}
 }
 
 // DefinitionName is the name of a known kind's CRD.

@@ -11,9 +11,13 @@ import (
 	"github.com/kubeverdict/kubeverdict/internal/server"
 )
 
-// labelSync is OpenShift's Pod Security label syncer.
 type labelSync struct {
 	mode labelsync.Mode
+}
+
+// LabelSync returns OpenShift's Pod Security label syncer.
+func LabelSync(settings Settings) Labeler {
+	return labelSync{settings.PodSecuritySync}
 }
 
 func (labelSync) Name() string { return labelsync.Name }
@@ -24,42 +28,39 @@ func (labelSync) Rules() []*finding.Rule { return []*finding.Rule{Loosened, Tigh
 
 func (labelSync) ReadsOwnersOf(cluster *server.Server, others []server.Object) []schema.GroupKind {
 	isConstraint := func(object server.Object) bool { return object.GetKind() == ConstraintKind.Kind }
-	if slices.ContainsFunc(others, isConstraint) || len(cluster.CustomObjects(ConstraintKind)) > 0 {
+	if slices.ContainsFunc(others, isConstraint) || hasConstraints(cluster) {
 		return []schema.GroupKind{NamespaceKind.GroupKind()}
 	}
 	return nil
 }
 
+func hasConstraints(cluster *server.Server) bool {
+	return len(cluster.CustomObjects(ConstraintKind)) > 0
+}
+
 func (c labelSync) Settle(cluster *server.Server) error {
-	state, err := ReadSyncState(cluster)
-	if err != nil {
-		return err
-	}
+	state, unreadable := ReadSyncState(cluster)
 	syncer := labelsync.New(c.mode, state)
-	for _, namespace := range server.All[*corev1.Namespace](cluster, NamespaceKind) {
+	for _, namespace := range namespacesIn(cluster) {
 		WriteNamespace(cluster, namespace, syncer.Predict(namespace))
 	}
-	return nil
+	return unreadable
+}
+
+func namespacesIn(cluster *server.Server) []*corev1.Namespace {
+	return server.InNamespace[*corev1.Namespace](cluster, NamespaceKind, "")
 }
 
 func (c labelSync) Watch(change *Change) Watcher {
-	hasConstraints := func() bool { return len(change.Cluster.CustomObjects(ConstraintKind)) > 0 }
-	j := newLevelJudge(change, c.mode)
-	switch {
-	case change.IsBase:
+	if change.IsBase {
 		return Watcher{BeforeWorkloads: func() {
-			if hasConstraints() {
-				_ = c.Settle(change.Cluster) // An error comes up again for the current manifests, where it has a place.
+			if hasConstraints(change.Cluster) {
+				change.reportUnreadable(c.Settle(change.Cluster))
 			}
 		}}
-	case change.IsState && !hasConstraints():
-		return Watcher{}
-	case change.IsState:
-		for _, namespace := range server.All[*corev1.Namespace](change.Cluster, NamespaceKind) {
-			j.before[namespace.Name] = namespace.Labels
-		}
-	default:
-		j.eachNamespace(func(namespace *corev1.Namespace, synced *labelsync.Outcome) { j.before[namespace.Name] = synced.Labels })
 	}
-	return Watcher{BeforeWorkloads: j.run}
+	if change.IsState && !hasConstraints(change.Cluster) {
+		return Watcher{}
+	}
+	return Watcher{BeforeWorkloads: newLevelJudge(change, c.mode).run}
 }

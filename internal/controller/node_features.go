@@ -1,6 +1,8 @@
 package controller
 
 import (
+	"slices"
+
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/kubeverdict/kubeverdict/internal/controller/nodefeatures"
@@ -9,9 +11,13 @@ import (
 	"github.com/kubeverdict/kubeverdict/internal/server"
 )
 
-// nodeFeatures is Node Feature Discovery's master.
 type nodeFeatures struct {
 	settings Settings
+}
+
+// NodeFeatures returns Node Feature Discovery's master.
+func NodeFeatures(settings Settings) Labeler {
+	return nodeFeatures{settings}
 }
 
 func (nodeFeatures) Name() string { return nodefeatures.Name }
@@ -21,16 +27,13 @@ func (nodeFeatures) Kinds() []schema.GroupVersionKind {
 }
 
 func (nodeFeatures) Rules() []*finding.Rule {
-	return []*finding.Rule{MatchesEverything, ConflictingLabels, RuleError, OutputDropped}
+	return []*finding.Rule{MatchesEverything, ConflictingLabels, nodefeatures.RuleError, nodefeatures.OutputDropped, Unreadable}
 }
 
 func (nodeFeatures) ReadsOwnersOf(*server.Server, []server.Object) []schema.GroupKind { return nil }
 
 func (c nodeFeatures) Settle(cluster *server.Server) error {
-	in, err := ReadNodes(cluster)
-	if err != nil {
-		return err
-	}
+	in, unreadable := ReadNodes(cluster)
 	outcomes, err := in.Predict(c.settings.NodeFeatures, "")
 	if err != nil {
 		return err
@@ -39,31 +42,20 @@ func (c nodeFeatures) Settle(cluster *server.Server) error {
 	for i, node := range in.Nodes {
 		WriteNode(cluster, master, node, outcomes[i].Node)
 	}
-	return nil
+	return unreadable
 }
 
 func (c nodeFeatures) Watch(change *Change) Watcher {
+	objects := outcome.OfKinds(change.Objects, append(c.Kinds(), NodeKind)...)
 	if change.IsBase {
 		return Watcher{BeforeWorkloads: func() {
-			// An error comes up again for the current manifests, where it has a place.
-			if in, _ := ReadNodes(change.Cluster); in.InUse() {
-				_ = c.Settle(change.Cluster)
+			if slices.ContainsFunc(c.Kinds(), func(kind schema.GroupVersionKind) bool { return len(change.Cluster.CustomObjects(kind)) > 0 }) {
+				change.reportUnreadable(c.Settle(change.Cluster))
 			}
 		}}
 	}
-	j := &nodeJudge{
-		change: change, settings: c.settings, entries: outcome.OfKinds(change.Objects, append(c.Kinds(), NodeKind)...),
-		byTarget: map[server.Target]*outcome.Object{}, before: map[string]map[string]string{},
-	}
-	if len(j.entries) == 0 {
+	if len(objects) == 0 {
 		return Watcher{}
 	}
-	if !change.IsState {
-		in, _ := ReadNodes(change.Cluster) // State that does not decode is reported when it is loaded.
-		predictions, _ := in.Predict(c.settings.NodeFeatures, "")
-		for _, prediction := range predictions {
-			j.before[prediction.Node.Name] = prediction.Node.Labels
-		}
-	}
-	return Watcher{BeforeWorkloads: j.run}
+	return Watcher{BeforeWorkloads: newNodeJudge(change, c.settings, objects).run}
 }

@@ -5,52 +5,37 @@ import (
 	"slices"
 	"sync"
 
-	appsv1 "k8s.io/api/apps/v1"
-	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/pod-security-admission/admission"
 	psa "k8s.io/pod-security-admission/api"
 	"k8s.io/pod-security-admission/policy"
 
+	"github.com/kubeverdict/kubeverdict/internal/controller/rollout"
 	"github.com/kubeverdict/kubeverdict/internal/server"
 	"github.com/kubeverdict/kubeverdict/internal/server/release"
 	"github.com/kubeverdict/kubeverdict/internal/server/workload"
 )
-
-var workloadKinds = []schema.GroupVersionKind{
-	batchv1.SchemeGroupVersion.WithKind("CronJob"),
-	appsv1.SchemeGroupVersion.WithKind("DaemonSet"),
-	appsv1.SchemeGroupVersion.WithKind("Deployment"),
-	batchv1.SchemeGroupVersion.WithKind("Job"),
-	corev1.SchemeGroupVersion.WithKind("Pod"),
-	appsv1.SchemeGroupVersion.WithKind("ReplicaSet"),
-	corev1.SchemeGroupVersion.WithKind("ReplicationController"),
-	appsv1.SchemeGroupVersion.WithKind("StatefulSet"),
-}
 
 // Workload is a stored Pod, or something that makes them.
 type Workload struct {
 	server.Target
 	metadata *metav1.ObjectMeta
 	Spec     *corev1.PodSpec
+	cluster  *server.Server
 }
 
 // Workloads returns them by namespace. It leaves out one whose controller is there to speak for it.
 func Workloads(cluster *server.Server) map[string][]Workload {
 	byNamespace := map[string][]Workload{}
-	for _, kind := range workloadKinds {
-		for _, object := range server.All[workload.Object](cluster, kind) {
-			target := server.Target{Kind: kind, Namespace: object.GetNamespace(), Name: object.GetName()}
-			if owner := metav1.GetControllerOf(object); owner != nil {
-				ownerKind := schema.FromAPIVersionAndKind(owner.APIVersion, owner.Kind)
-				if slices.Contains(workloadKinds, ownerKind) && cluster.Has(server.Target{Kind: ownerKind, Namespace: target.Namespace, Name: owner.Name}) {
-					continue
-				}
+	for _, kind := range workload.Kinds {
+		for _, object := range server.InNamespace[workload.Object](cluster, kind, "") {
+			if rollout.HasStoredController(cluster, object) {
+				continue
 			}
+			target := server.TargetOfTyped(object)
 			if metadata, spec, err := (admission.DefaultPodSpecExtractor{}).ExtractPodSpec(object); err == nil && spec != nil {
-				byNamespace[target.Namespace] = append(byNamespace[target.Namespace], Workload{target, metadata, spec})
+				byNamespace[target.Namespace] = append(byNamespace[target.Namespace], Workload{target, metadata, spec, cluster})
 			}
 		}
 	}
@@ -67,7 +52,11 @@ var evaluator = sync.OnceValue(func() policy.Evaluator {
 
 // Violations says what Pod Security admission holds against the workload's Pods at a level, or "".
 func (w Workload) Violations(level psa.LevelVersion) string {
-	result := policy.AggregateCheckResults(evaluator().EvaluatePod(level, w.metadata, w.Spec))
+	spec := w.Spec
+	if w.Kind != workload.PodKind { // A stored Pod has been through admission already.
+		spec = w.cluster.FillTemplate(w.Namespace, &corev1.PodTemplateSpec{ObjectMeta: *w.metadata, Spec: *w.Spec})
+	}
+	result := policy.AggregateCheckResults(evaluator().EvaluatePod(level, w.metadata, spec))
 	return result.ForbiddenDetail()
 }
 

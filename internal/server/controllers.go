@@ -18,8 +18,8 @@ import (
 	"github.com/kubeverdict/kubeverdict/internal/server/store"
 )
 
-// afterWrite runs the controllers whose work later verdicts depend on.
-func (s *Server) afterWrite(resource schema.GroupResource, key store.Key, response *Response) {
+// afterWrite runs the controllers whose work later verdicts depend on. old is what the key held before, or nil.
+func (s *Server) afterWrite(resource schema.GroupResource, key store.Key, old *store.Row, response *Response) {
 	if key.Name == "" { // generated
 		var created metav1.PartialObjectMetadata
 		if json.Unmarshal(response.Body, &created) == nil {
@@ -27,10 +27,10 @@ func (s *Server) afterWrite(resource schema.GroupResource, key store.Key, respon
 		}
 	}
 	s.reconcile(resource, key)
-	if charged := response.Trace.ChargedQuotas; charged != nil && resource != corev1.Resource("resourcequotas") {
-		s.quotas.Charge(charged)
-	} else {
+	if key.Name == "" { // a whole collection
 		s.quotas.Recount(key.Namespace)
+	} else {
+		s.quotas.Account(resource, key.Namespace, old, s.db.Table(resource).Get(key))
 	}
 }
 

@@ -1,6 +1,7 @@
 package server
 
 import (
+	"cmp"
 	"fmt"
 	"net/http"
 	"strings"
@@ -18,14 +19,20 @@ func (s *Server) Do(request Request) *Response {
 	if !served {
 		return NotServed(request.Kind)
 	}
+	key := resource.keyOf(request.Target)
+	old := s.db.Table(resource.GroupResource()).Get(key)
 	response := s.send(&request, resource)
-	if response.Allowed() && !request.DryRun && request.Verb != Get {
-		s.afterWrite(resource.GroupResource(), resource.keyOf(request.Target), response)
+	if response.Allowed() && !request.DryRun && request.Verb.Writes() {
+		s.afterWrite(resource.GroupResource(), key, old, response)
 	}
 	return response
 }
 
-func (s *Server) send(request *Request, resource Resource) (response *Response) {
+func (s *Server) send(request *Request, resource Resource) *Response {
+	return s.sendWith(request, resource, trace.Trace{})
+}
+
+func (s *Server) sendWith(request *Request, resource Resource, t trace.Trace) (response *Response) {
 	defer func() {
 		// A real server survives a panic in a handler, and so do we.
 		if failure := recover(); failure != nil {
@@ -34,7 +41,8 @@ func (s *Server) send(request *Request, resource Resource) (response *Response) 
 			response.Unknown = response.Status.Message
 		}
 	}()
-	req, err := request.HTTP(resource)
+	disguised := s.disguiseNewerFields(request, resource)
+	req, err := cmp.Or(disguised, request).HTTP(resource)
 	if err != nil {
 		return Refusal(http.StatusBadRequest, metav1.StatusReasonBadRequest, err.Error())
 	}
@@ -42,13 +50,18 @@ func (s *Server) send(request *Request, resource Resource) (response *Response) 
 		s.ensureOwners(resource, request.Target)
 	}
 
-	t := trace.Trace{Level: request.Trace, Secret: resource.GroupResource() == corev1.Resource("secrets")}
+	t.Level, t.Secret = request.Trace, resource.GroupResource() == corev1.Resource("secrets")
 	if t.Explains() && request.Verb != Patch {
 		_ = json.Unmarshal(request.Body, &t.Sent) // the server says what is wrong with any other body
 	}
 	answer := s.serve(req, request.User.Info(), &t)
-	response = NewResponse(answer.Code, answer.Header(), answer.Body.Bytes())
+	body := answer.Body.Bytes()
+	if disguised != nil {
+		body = revealNewerFields(answer.Header(), body)
+	}
+	response = NewResponse(answer.Code, answer.Header(), body)
 	response.Trace = t
+	s.doubtResize(request.Target, response)
 	response.conclude()
 	return response
 }

@@ -32,19 +32,14 @@ import (
 func (s *Server) ApplyNew(r Request, object Object) *Response {
 	scheme, _ := codec.SchemeFor(r.Kind.Group)
 	typed, err := scheme.New(r.Kind)
-	if err != nil || s.Has(r.Target) || !appliesAsItCreates(object) ||
+	if err != nil || s.Has(r.Target) || !appliesAsItCreates(object) || len(NewerFields(object)) > 0 ||
 		runtime.DefaultUnstructuredConverter.FromUnstructuredWithValidation(object.Object, typed, true) != nil {
 		return nil
 	}
-	return s.shortcut(r, typed, "patch", "create")
+	return s.shortcut(r, typed, false, "patch", "create")
 }
 
-// CreateNew is the shortcut for a create. It leaves the object as it is.
-func (s *Server) CreateNew(r Request, object runtime.Object) *Response {
-	return s.shortcut(r, object.DeepCopyObject(), "create")
-}
-
-func (s *Server) shortcut(r Request, object runtime.Object, verbs ...string) (response *Response) {
+func (s *Server) shortcut(r Request, object runtime.Object, discard bool, verbs ...string) (response *Response) {
 	endpoint := s.builtins.EndpointFor(r.Kind)
 	if endpoint == nil || r.Name == "" || r.Subresource != "" || r.Trace != trace.Verdict {
 		return nil
@@ -66,7 +61,7 @@ func (s *Server) shortcut(r Request, object runtime.Object, verbs ...string) (re
 		info.Namespace = r.Name
 	}
 
-	response = &Response{Code: http.StatusCreated, Trace: trace.Trace{Authorized: true}}
+	response = &Response{Code: http.StatusCreated, Trace: trace.Trace{Authorized: true, Discard: discard}}
 	ctx := audit.WithAuditContext(request.WithUser(trace.With(context.Background(), &response.Trace), who))
 	ctx = warning.WithWarningRecorder(request.WithNamespace(request.WithRequestInfo(ctx, info), info.Namespace), (*warnings)(&response.Warnings))
 	for _, verb := range verbs {
@@ -88,8 +83,8 @@ func (s *Server) shortcut(r Request, object runtime.Object, verbs ...string) (re
 		return nil
 	}
 	response.conclude()
-	if !r.DryRun {
-		s.afterWrite(resource.GroupResource(), key, response)
+	if !r.DryRun && !discard {
+		s.afterWrite(resource.GroupResource(), key, nil, response)
 	}
 	return response
 }

@@ -9,15 +9,14 @@ import (
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/json"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/kubeverdict/kubeverdict/internal/server/codec"
-	"github.com/kubeverdict/kubeverdict/internal/server/informer"
 	"github.com/kubeverdict/kubeverdict/internal/server/store"
+	"github.com/kubeverdict/kubeverdict/internal/server/workload"
 )
 
 // Object is an object of any kind.
@@ -186,22 +185,15 @@ func (s *Server) QuotaCountsUnseen(namespace string) bool {
 	return s.quotas.CountsUnseen(namespace)
 }
 
-// DropPods removes the Pods that a selector matches, and their quota usage.
-func (s *Server) DropPods(namespace string, selector labels.Selector) {
-	pods, _ := informer.Typed(s.informers).Core().V1().Pods().Lister().Pods(namespace).List(selector) // a lister over the store has no errors
-	for _, pod := range pods {
-		s.db.Table(corev1.Resource("pods")).Delete(store.Key{Namespace: namespace, Name: pod.Name})
-	}
-	if len(pods) > 0 {
-		s.quotas.Recount(namespace)
-	}
-}
-
 // Drop removes an object with no request, as if it had never been stored.
 func (s *Server) Drop(target Target) {
 	if resource, served := s.Resolve(target.Kind); served {
-		key := resource.keyOf(target)
-		s.db.Table(resource.GroupResource()).Delete(key)
-		s.quotas.Recount(key.Namespace)
+		table, key := s.db.Table(resource.GroupResource()), resource.keyOf(target)
+		old := table.Get(key)
+		table.Delete(key)
+		s.quotas.Account(resource.GroupResource(), key.Namespace, old, nil)
+		if workload.PodSpecPath(target.Kind.GroupKind()) != nil {
+			s.Reserve(s.Canonical(target), nil)
+		}
 	}
 }

@@ -91,7 +91,8 @@ func (s *Syncer) Predict(namespace *corev1.Namespace) *Outcome {
 	if o.Labels == nil {
 		o.Labels = map[string]string{}
 	}
-	if o.Stopped = outOfScope(namespace); o.Stopped != "" {
+	o.Stopped = outOfScope(namespace)
+	if o.Stopped != "" {
 		return o
 	}
 	owned := ownersOf(namespace)
@@ -104,7 +105,8 @@ func (s *Syncer) Predict(namespace *corev1.Namespace) *Outcome {
 		return o
 	}
 	o.takeOver(owned)
-	if o.Stopped = s.findLevel(namespace, o); o.Stopped == "" {
+	o.Stopped = s.findLevel(namespace, o)
+	if o.Stopped == "" {
 		s.apply(namespace, owned, o)
 	}
 	return o
@@ -176,7 +178,8 @@ func (s *Syncer) apply(namespace *corev1.Namespace, owned map[string]owners, o *
 		case !o.Force && owned[key].hasUser():
 			o.Kept[key] = owned[key].rival()
 		default:
-			if o.Managed[key] = want; o.Labels[key] != want {
+			o.Managed[key] = want
+			if o.Labels[key] != want {
 				differing = append(differing, key)
 			}
 		}
@@ -190,7 +193,8 @@ func (s *Syncer) apply(namespace *corev1.Namespace, owned map[string]owners, o *
 			return
 		}
 	}
-	if o.Write = len(differing) > 0; !o.Write {
+	o.Write = len(differing) > 0
+	if !o.Write {
 		return
 	}
 	for _, key := range allLabels {

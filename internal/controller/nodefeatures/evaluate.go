@@ -5,6 +5,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	nfd "sigs.k8s.io/node-feature-discovery/api/nfd/v1alpha1"
+
+	"github.com/kubeverdict/kubeverdict/internal/finding"
 )
 
 // Entry is one label, annotation or extended resource.
@@ -29,7 +31,7 @@ type Taint struct {
 type Outcome struct {
 	Labels, Annotations, ExtendedResources map[string]Entry
 	Taints                                 []Taint
-	Problems                               []*Problem
+	Problems                               []*finding.Finding
 	// WhyNot has a reason for each rule that could have set the label that was asked about, and did not.
 	WhyNot []string
 	// Node is the Node afterwards.
@@ -42,7 +44,8 @@ func (m *Master) Predict(node *corev1.Node) (*Outcome, error) {
 	run.Labels, run.Annotations, run.ExtendedResources = map[string]Entry{}, map[string]Entry{}, map[string]Entry{}
 	for _, object := range m.features[node.Name] {
 		object.Spec.Features.MergeInto(&run.merged)
-		m.collect(run.Labels, object.Spec.Labels, Entry{Feature: object, Because: "NodeFeature " + object.Namespace + "/" + object.Name + " asks for it"})
+		because := "NodeFeature " + object.Namespace + "/" + object.Name + " asks for it"
+		m.collect(run.Labels, object.Spec.Labels, Entry{Feature: object, Because: because})
 	}
 
 	if err := run.applyRules(); err != nil {

@@ -9,6 +9,7 @@ import (
 
 	"sigs.k8s.io/node-feature-discovery/pkg/apis/nfd/validate"
 
+	"github.com/kubeverdict/kubeverdict/internal/finding"
 	"github.com/kubeverdict/kubeverdict/internal/objpath"
 )
 
@@ -89,7 +90,8 @@ func (run *nodeRun) filterEntries(kind outputKind, entries map[string]Entry) {
 		if err == nil {
 			err = kind.check(run.settings, key, entry.Value)
 		}
-		if entries[key] = entry; err != nil {
+		entries[key] = entry
+		if err != nil {
 			delete(entries, key)
 			problem := dropped(kind, key, entry, err)
 			run.Problems = append(run.Problems, problem)
@@ -112,12 +114,19 @@ func (run *nodeRun) resolve(reference string) (string, error) {
 	return value, nil
 }
 
-func dropped(kind outputKind, key string, entry Entry, err error) *Problem {
-	return entry.problem(kind, Dropped, fmt.Sprintf("NFD drops the %s %s: %v", kind.noun, key, err))
+func dropped(kind outputKind, key string, entry Entry, err error) *finding.Finding {
+	return newProblem(OutputDropped, entry.Subject(), entry.path(kind), "NFD drops the %s %s: %v", kind.noun, key, err)
 }
 
-func (e Entry) problem(kind outputKind, harm Harm, message string) *Problem {
-	return &Problem{Harm: harm, Rule: e.Rule, Feature: e.Feature, Path: e.path(kind), Message: message}
+// Subject names the object that an entry comes from. It is empty for the zero Entry.
+func (e Entry) Subject() finding.Subject {
+	switch {
+	case e.Rule != nil:
+		return e.Rule.Subject()
+	case e.Feature != nil:
+		return finding.Subject{Kind: "NodeFeature", Namespace: e.Feature.Namespace, Name: e.Feature.Name}
+	}
+	return finding.Subject{}
 }
 
 // LabelPath returns where a label is written, in its rule's object or its NodeFeature.
@@ -126,9 +135,11 @@ func (e Entry) LabelPath() objpath.Path {
 }
 
 func (e Entry) path(kind outputKind) objpath.Path {
-	parent := objpath.Of("spec")
-	if e.Rule != nil {
-		parent = e.Rule.Path
+	if e.Rule == nil {
+		return objpath.Of("spec", kind.field, e.written)
 	}
-	return parent.Key(kind.field).Key(e.written)
+	if _, isLiteral := e.Rule.Labels[e.written]; kind.field == labelOutput.field && !isLiteral {
+		return e.Rule.Path.Key("labelsTemplate")
+	}
+	return e.Rule.Path.Key(kind.field).Key(e.written)
 }

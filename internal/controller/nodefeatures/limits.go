@@ -53,7 +53,7 @@ func (run *nodeRun) charge(rule *Rule, output *verdict) *boundedtemplate.LimitEr
 	switch {
 	case run.output > maxNodeOutput:
 		return errNodeOutput
-	case run.Master.output.Add(int64(made)) > maxClusterOutput:
+	case run.totalOutput.Add(int64(made)) > maxClusterOutput:
 		return errClusterOutput
 	}
 	return nil

@@ -9,6 +9,7 @@ import (
 	nfd "sigs.k8s.io/node-feature-discovery/api/nfd/v1alpha1"
 	"sigs.k8s.io/node-feature-discovery/pkg/apis/nfd/nodefeaturerule"
 
+	"github.com/kubeverdict/kubeverdict/internal/finding"
 	"github.com/kubeverdict/kubeverdict/internal/objpath"
 )
 
@@ -109,7 +110,7 @@ type account struct {
 	// words has what held or else what failed.
 	words []string
 	// fault is the first expression that is an error.
-	fault *Problem
+	fault *finding.Finding
 }
 
 // account follows the evaluator's order. Where that takes a term's expressions

@@ -71,8 +71,8 @@ type Master struct {
 
 	verdicts   sync.Map
 	remembered atomic.Int64
-	// output is the weight of what templates have made for all Nodes.
-	output atomic.Int64
+	// totalOutput is the weight of what templates have made for all Nodes.
+	totalOutput atomic.Int64
 }
 
 // New takes objects in any order. Of two NodeFeatureRules with one name, the later counts.

@@ -9,42 +9,32 @@ import (
 	nfd "sigs.k8s.io/node-feature-discovery/api/nfd/v1alpha1"
 	"sigs.k8s.io/node-feature-discovery/pkg/apis/nfd/validate"
 
+	"github.com/kubeverdict/kubeverdict/internal/finding"
 	"github.com/kubeverdict/kubeverdict/internal/objpath"
 )
 
-// Harm is how much of NFD's output a problem costs.
-type Harm int
-
-// The harms.
-const (
-	// Dropped is one entry.
-	Dropped Harm = iota
-	// Discarded is all of one rule's.
-	Discarded
-	// Refused is a whole write to the Node.
-	Refused
-)
-
-// Problem is output that is asked for and does not reach the Node.
-type Problem struct {
-	Harm Harm
-	// Path lies in Rule's object or, if that is nil, in Feature.
-	Rule    *Rule
-	Feature *nfd.NodeFeature
-	Path    objpath.Path
-	Message string
+// A problem is output that is asked for and does not reach the Node. Its Subject is the NodeFeatureRule or NodeFeature that asks.
+func newProblem(rule *finding.Rule, in finding.Subject, at objpath.Path, format string, args ...any) *finding.Finding {
+	problem := rule.At(finding.Place{}, fmt.Sprintf(format, args...))
+	problem.Subject, problem.Path = in, at
+	return &problem
 }
 
-func (r *Rule) discarded(at objpath.Path, err error) *Problem {
-	return &Problem{Harm: Discarded, Rule: r, Path: at, Message: fmt.Sprintf("NFD discards %s: %v", r, err)}
+// Subject names the rule's object. It has a namespace only if it is the OpenShift operator's.
+func (r *Rule) Subject() finding.Subject {
+	return finding.Subject{Kind: "NodeFeatureRule", Namespace: r.Object.Namespace, Name: r.Object.Name}
 }
 
-func (r *Rule) discardedFor(e expression, err error) *Problem {
+func (r *Rule) discarded(at objpath.Path, err error) *finding.Finding {
+	return newProblem(RuleError, r.Subject(), at, "NFD discards %s: %v", r, err)
+}
+
+func (r *Rule) discardedFor(e expression, err error) *finding.Finding {
 	return r.discarded(e.path, fmt.Errorf("%s: %w", e.text, err))
 }
 
-func (r *Rule) droppedTaint(key string, err error) *Problem {
-	return &Problem{Harm: Dropped, Rule: r, Path: r.taintPath(key), Message: fmt.Sprintf("NFD drops the taint %s: %v", key, err)}
+func (r *Rule) droppedTaint(key string, err error) *finding.Finding {
+	return newProblem(OutputDropped, r.Subject(), r.taintPath(key), "NFD drops the taint %s: %v", key, err)
 }
 
 func (r *Rule) taintPath(key string) objpath.Path {
@@ -74,8 +64,8 @@ func (r *Rule) MatchesEverything() bool {
 }
 
 // Lint returns the problems that a rule has on any Node that it reaches them on.
-func (s Settings) Lint(r *Rule) []*Problem {
-	var problems []*Problem
+func (s Settings) Lint(r *Rule) []*finding.Finding {
+	var problems []*finding.Finding
 	for _, e := range r.expressions() {
 		if err := e.malformed(); err != nil {
 			problems = append(problems, r.discardedFor(e, err))

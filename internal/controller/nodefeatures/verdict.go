@@ -11,12 +11,13 @@ import (
 	"sigs.k8s.io/node-feature-discovery/pkg/apis/nfd/nodefeaturerule"
 
 	"github.com/kubeverdict/kubeverdict/internal/controller/nodefeatures/boundedtemplate"
+	"github.com/kubeverdict/kubeverdict/internal/finding"
 )
 
 // verdict is what one rule makes of some features. Nodes share it, so it is never changed.
 type verdict struct {
 	nodefeaturerule.RuleOutput
-	fault           *Problem
+	fault           *finding.Finding
 	because, whyNot string
 	// limit is set if a template was cut short, so that what NFD makes of it is not known.
 	limit *boundedtemplate.LimitError

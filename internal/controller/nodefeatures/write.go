@@ -1,7 +1,6 @@
 package nodefeatures
 
 import (
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -77,7 +76,9 @@ func (run *nodeRun) refuses(kind outputKind, entries map[string]Entry, fault fun
 	}
 	for _, key := range slices.Sorted(maps.Keys(entries)) {
 		if why := fault(key, entries[key].Value); why != "" {
-			problem := entries[key].problem(kind, Refused, fmt.Sprintf("the API server refuses the %s %s=%s (%s), so NFD sets no label", kind.noun, key, entries[key].Value, why))
+			entry := entries[key]
+			problem := newProblem(RuleError, entry.Subject(), entry.path(kind),
+				"the API server refuses the %s %s=%s (%s), so NFD sets no label", kind.noun, key, entry.Value, why)
 			run.Problems, run.WhyNot = append(run.Problems, problem), append(run.WhyNot, problem.Message)
 			return true
 		}
@@ -89,10 +90,8 @@ func (run *nodeRun) writeTaints(node *corev1.Node) {
 	var list []string
 	for _, taint := range run.Taints {
 		if why := badLabel(taint.Key, taint.Value); why != "" {
-			run.Problems = append(run.Problems, &Problem{
-				Harm: Refused, Rule: taint.Rule, Path: taint.Rule.taintPath(taint.Key),
-				Message: fmt.Sprintf("the API server refuses the taint %s (%s), so NFD sets no taint", taint.ToString(), why),
-			})
+			run.Problems = append(run.Problems, newProblem(RuleError, taint.Rule.Subject(), taint.Rule.taintPath(taint.Key),
+				"the API server refuses the taint %s (%s), so NFD sets no taint", taint.ToString(), why))
 			run.Taints = nil
 			return
 		}
@@ -129,7 +128,8 @@ func tracked(node *corev1.Node, annotation string) []string {
 }
 
 func track(node *corev1.Node, annotation string, list []string) {
-	if node.Annotations[annotation] = strings.Join(list, ","); len(list) == 0 {
+	node.Annotations[annotation] = strings.Join(list, ",")
+	if len(list) == 0 {
 		delete(node.Annotations, annotation)
 	}
 }

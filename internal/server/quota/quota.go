@@ -3,17 +3,14 @@ package quota
 
 import (
 	"context"
-	"slices"
 	"strings"
 	"sync"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apiserver/pkg/admission"
 	"k8s.io/apiserver/pkg/admission/plugin/resourcequota"
 	quotav1 "k8s.io/apiserver/pkg/quota/v1"
@@ -21,10 +18,8 @@ import (
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/kubernetes/pkg/quota/v1/install"
 
-	"github.com/kubeverdict/kubeverdict/internal/server/codec"
 	"github.com/kubeverdict/kubeverdict/internal/server/informer"
 	"github.com/kubeverdict/kubeverdict/internal/server/store"
-	"github.com/kubeverdict/kubeverdict/internal/server/trace"
 )
 
 // Quotas is both the ResourceQuota admission plugin and the quota controller.
@@ -35,8 +30,6 @@ type Quotas struct {
 	informers *informer.Factory
 	// evaluators has those that do more than count objects.
 	evaluators func() []quotav1.Evaluator
-	// unseen holds, by a quota's UID, the usage of objects that were not loaded with it.
-	unseen map[types.UID]corev1.ResourceList
 }
 
 // New returns the Quotas of a DB. kindOf gives the kind of a built-in resource.
@@ -47,7 +40,6 @@ func New(db *store.DB, informers *informer.Factory, kindOf func(schema.GroupVers
 	return &Quotas{
 		Handler:   admission.NewHandler(admission.Create, admission.Update),
 		db:        db,
-		unseen:    map[types.UID]corev1.ResourceList{},
 		informers: informers,
 		evaluators: sync.OnceValue(func() []quotav1.Evaluator {
 			config, err := install.NewQuotaConfigurationForControllers(listerFor, informer.Typed(informers))
@@ -68,8 +60,8 @@ func (q *Quotas) In(namespace string) []*corev1.ResourceQuota {
 	return quotas
 }
 
-// Validate refuses a write that would exceed a quota. It charges nothing: Charge does, once the write is stored.
-func (q *Quotas) Validate(ctx context.Context, a admission.Attributes, _ admission.ObjectInterfaces) error {
+// Validate refuses a write that would exceed a quota. It charges nothing: Account does, once the write is stored.
+func (q *Quotas) Validate(_ context.Context, a admission.Attributes, _ admission.ObjectInterfaces) error {
 	resource := a.GetResource().GroupResource()
 	if _, ignored := install.DefaultIgnoredResources()[resource]; ignored || resource == corev1.Resource("namespaces") {
 		return nil
@@ -81,55 +73,13 @@ func (q *Quotas) Validate(ctx context.Context, a admission.Attributes, _ admissi
 	if len(quotas) == 0 {
 		return nil
 	}
-	charged, err := resourcequota.CheckRequest(quotas, a, q.evaluator(resource), nil)
-	if a.GetOperation() == admission.Create && a.GetSubresource() == "" {
-		trace.From(ctx).ChargedQuotas = charged
-	}
+	_, err := resourcequota.CheckRequest(quotas, a, q.evaluator(resource), nil)
 	return err
 }
 
-// Charge stores the usage that Validate worked out for a new object.
-func (q *Quotas) Charge(quotas []corev1.ResourceQuota) {
-	for i := range quotas {
-		q.informers.For(&corev1.ResourceQuota{}).Table().Put(codec.Encode(quotas[i].DeepCopy()))
-	}
-}
-
-// Adopt takes a loaded quota's usage on trust: what the stored objects do not account for is that of others.
-// No request may be in flight.
-func (q *Quotas) Adopt(loaded *corev1.ResourceQuota) {
-	if unseen := quotav1.RemoveZeros(quotav1.SubtractWithNonNegativeResult(loaded.Status.Used, q.usage(loaded))); len(unseen) > 0 {
-		q.unseen[loaded.UID] = unseen
-	}
-}
-
-// CountsUnseen reports whether a namespace's usage includes objects that are not stored.
-func (q *Quotas) CountsUnseen(namespace string) bool {
-	return slices.ContainsFunc(q.In(namespace), func(quota *corev1.ResourceQuota) bool { return q.unseen[quota.UID] != nil })
-}
-
-func (q *Quotas) usage(quota *corev1.ResourceQuota) corev1.ResourceList {
-	registry := generic.NewRegistry(q.evaluators())
-	for name := range quota.Spec.Hard {
-		if counted, ok := strings.CutPrefix(string(name), "count/"); ok {
-			registry.Add(q.evaluator(schema.ParseGroupResource(counted)))
-		}
-	}
-	// As in the controller, what cannot be computed stays unknown, and admission then says so.
-	used, _ := quotav1.CalculateUsage(quota.Namespace, quota.Spec.Scopes, quota.Spec.Hard, registry, quota.Spec.ScopeSelector)
-	return used
-}
-
-// Recount works out the usage of a namespace's quotas from its objects.
-func (q *Quotas) Recount(namespace string) {
-	for _, quota := range q.In(namespace) {
-		used := quotav1.Add(q.usage(quota), quotav1.Mask(q.unseen[quota.UID], quotav1.ResourceNames(quota.Spec.Hard)))
-		if status := (corev1.ResourceQuotaStatus{Hard: quota.Spec.Hard, Used: used}); !equality.Semantic.DeepEqual(status, quota.Status) {
-			counted := *quota
-			counted.Status = status
-			q.Charge([]corev1.ResourceQuota{counted})
-		}
-	}
+// Exceeded reports whether a refusal by the plugin is for want of room, rather than for a request or limit that is not set.
+func Exceeded(status *metav1.Status) bool {
+	return strings.Contains(status.Message, "is forbidden: exceeded quota: ")
 }
 
 func (q *Quotas) evaluator(resource schema.GroupResource) quotav1.Evaluator {

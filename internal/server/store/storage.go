@@ -18,6 +18,8 @@ import (
 	"k8s.io/apiserver/pkg/storage/storagebackend"
 	"k8s.io/apiserver/pkg/storage/storagebackend/factory"
 	"k8s.io/client-go/tools/cache"
+
+	"github.com/kubeverdict/kubeverdict/internal/server/trace"
 )
 
 // The default limits of etcd and of its client.
@@ -54,7 +56,7 @@ type tableStorage struct {
 	newObject func() runtime.Object
 }
 
-func (s *tableStorage) Create(_ context.Context, path string, obj, out runtime.Object, _ uint64) error {
+func (s *tableStorage) Create(ctx context.Context, path string, obj, out runtime.Object, _ uint64) error {
 	if revision, err := versioner.ObjectResourceVersion(obj); err == nil && revision != 0 {
 		return storage.ErrResourceVersionSetOnCreate
 	}
@@ -62,7 +64,7 @@ func (s *tableStorage) Create(_ context.Context, path string, obj, out runtime.O
 	if err != nil {
 		return err
 	}
-	if !s.table.Swap(row.Key, nil, row) {
+	if !trace.From(ctx).Discard && !s.table.Swap(row.Key, nil, row) {
 		return storage.NewKeyExistsError(path, 0)
 	}
 	if out == nil {

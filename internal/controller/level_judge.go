@@ -1,7 +1,6 @@
 package controller
 
 import (
-	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -18,35 +17,44 @@ import (
 	"github.com/kubeverdict/kubeverdict/internal/server"
 )
 
-// levelJudge reports how a unit changes Pod Security levels, by its own labels or through label sync.
+// levelJudge reports how a change changes Pod Security levels, by its own labels or through label sync.
 type levelJudge struct {
 	change *Change
 	mode   labelsync.Mode
 	// inputs holds those that label sync reads, and byRef the stored ones.
 	inputs []*outcome.Object
 	byRef  map[labelsync.Ref]*outcome.Object
-	// before holds the labels that Namespaces would have had without the unit.
+	// before holds the labels that Namespaces would have had without the change.
 	before    map[string]map[string]string
 	workloads func() map[string][]Workload
 }
 
+// newLevelJudge notes how the Namespaces stand before the change.
 func newLevelJudge(change *Change, mode labelsync.Mode) *levelJudge {
 	rbac := rbacv1.SchemeGroupVersion
 	j := &levelJudge{change: change, mode: mode, byRef: map[labelsync.Ref]*outcome.Object{}, before: map[string]map[string]string{}}
 	j.workloads = sync.OnceValue(func() map[string][]Workload { return Workloads(change.Cluster) })
 	j.inputs = outcome.OfKinds(change.Objects, NamespaceKind, ConstraintKind, corev1.SchemeGroupVersion.WithKind("ServiceAccount"),
 		rbac.WithKind("Role"), rbac.WithKind("ClusterRole"), rbac.WithKind("RoleBinding"), rbac.WithKind("ClusterRoleBinding"))
+	if change.IsState {
+		for _, namespace := range namespacesIn(change.Cluster) {
+			j.before[namespace.Name] = namespace.Labels
+		}
+	} else {
+		j.eachNamespace(func(namespace *corev1.Namespace, synced *labelsync.Outcome) { j.before[namespace.Name] = synced.Labels })
+	}
 	return j
 }
 
 // eachNamespace visits those that exist with what label sync makes of them: nothing, if there is no SCC or it cannot be told.
 func (j *levelJudge) eachNamespace(visit func(*corev1.Namespace, *labelsync.Outcome)) {
-	state, _ := ReadSyncState(j.change.Cluster) // state that does not decode is not judged, and the syncer could not read it either
+	state, err := ReadSyncState(j.change.Cluster)
+	j.change.reportUnreadable(err)
 	if len(state.Constraints) == 0 && len(outcome.OfKinds(j.inputs, NamespaceKind, ConstraintKind)) == 0 {
 		return
 	}
 	syncer := labelsync.New(j.mode, state)
-	for _, namespace := range server.All[*corev1.Namespace](j.change.Cluster, NamespaceKind) {
+	for _, namespace := range namespacesIn(j.change.Cluster) {
 		if j.change.IsAssumed(namespaceTarget(namespace.Name)) {
 			continue
 		}
@@ -103,7 +111,7 @@ func (j *levelJudge) run() {
 	})
 }
 
-// causeOf returns the place in the unit that is nearest to deciding a Namespace's level.
+// causeOf returns the place in the change that is nearest to deciding a Namespace's level.
 func (j *levelJudge) causeOf(own *outcome.Object, predicted *labelsync.Outcome) (*outcome.Object, objpath.Path) {
 	if _, synced := predicted.Managed[psa.EnforceLevelLabel]; synced || own == nil {
 		chain := predicted.Chain
@@ -145,11 +153,10 @@ func (j *levelJudge) compare(namespace string, before, after map[string]string, 
 	}
 }
 
-// replaces reports whether the unit has a workload of its own there, whose Pods are judged in their turn.
+// replaces reports whether the change has a workload of its own there, whose Pods are judged in their turn.
 func (j *levelJudge) replaces(workload server.Target) bool {
 	return !j.change.IsState && slices.ContainsFunc(j.change.Objects, func(e *outcome.Object) bool {
-		return e.Target.Kind == workload.Kind && e.Target.Name == workload.Name &&
-			cmp.Or(e.Target.Namespace, j.change.Namespace, corev1.NamespaceDefault) == workload.Namespace
+		return e.Target.Kind == workload.Kind && e.Target.Name == workload.Name && j.change.namespaceOf(e) == workload.Namespace
 	})
 }
 

@@ -1,4 +1,4 @@
-package controller
+package nodefeatures
 
 import "github.com/kubeverdict/kubeverdict/internal/finding"
 

@@ -61,7 +61,7 @@ func (j *nodeJudge) noteConflict(predictions []*nodefeatures.Outcome, set exclus
 	}
 }
 
-// reportClaims points at the last claim that the unit makes. A conflict that it has no part in is not its finding.
+// reportClaims points at the last claim that the change makes. A conflict that it has no part in is not its finding.
 func (j *nodeJudge) reportClaims(claims []claim, severity finding.Severity, message string) {
 	keys := make([]string, len(claims))
 	for i, c := range claims {

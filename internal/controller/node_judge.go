@@ -10,39 +10,62 @@ import (
 	nfd "sigs.k8s.io/node-feature-discovery/api/nfd/v1alpha1"
 
 	"github.com/kubeverdict/kubeverdict/internal/controller/nodefeatures"
+	"github.com/kubeverdict/kubeverdict/internal/finding"
 	"github.com/kubeverdict/kubeverdict/internal/objpath"
 	"github.com/kubeverdict/kubeverdict/internal/outcome"
-	"github.com/kubeverdict/kubeverdict/internal/server"
 )
 
-// nodeJudge reports what Node Feature Discovery would make of a unit.
+// nodeJudge reports what Node Feature Discovery would make of a change.
 type nodeJudge struct {
 	change   *Change
 	settings Settings
-	// entries holds the unit's Nodes, NodeFeatures and NodeFeatureRules, and byTarget the stored ones.
-	entries  []*outcome.Object
-	byTarget map[server.Target]*outcome.Object
-	// before holds the labels that Nodes would have had without the unit.
+	// entries holds the change's Nodes, NodeFeatures and NodeFeatureRules.
+	entries []*outcome.Object
+	// stored holds those of them that the cluster has taken.
+	stored map[finding.Subject]*outcome.Object
+	// before holds the labels that Nodes would have had without the change.
 	before map[string]map[string]string
+}
+
+// newNodeJudge notes how the Nodes stand before the change.
+func newNodeJudge(change *Change, settings Settings, entries []*outcome.Object) *nodeJudge {
+	j := &nodeJudge{change: change, settings: settings, entries: entries, stored: map[finding.Subject]*outcome.Object{}, before: map[string]map[string]string{}}
+	if change.IsState {
+		return j
+	}
+	// A rule that is stuck now is either mended by the change, or reported after it.
+	if predictions, err := j.read().Predict(settings.NodeFeatures, ""); err == nil {
+		for _, prediction := range predictions {
+			j.before[prediction.Node.Name] = prediction.Node.Labels
+		}
+	}
+	return j
+}
+
+func (j *nodeJudge) read() *NodeInput {
+	in, err := ReadNodes(j.change.Cluster)
+	j.change.reportUnreadable(err)
+	return in
 }
 
 func (j *nodeJudge) run() {
 	var lenient []*ruleEntry
 	for _, e := range j.entries {
 		if e.IsStored() {
-			j.byTarget[e.Target] = e
+			j.stored[finding.Subject{Kind: e.Target.Kind.Kind, Namespace: e.Target.Namespace, Name: e.Target.Name}] = e
 		}
 		if e.Target.Kind.Kind != RuleKind.Kind {
 			continue
 		}
 		if r := readRule(e); r != nil {
-			if j.lintRule(r); r.needsLenientClient() {
+			j.lintRule(r)
+			if r.needsLenientClient() {
 				lenient = append(lenient, r)
 			}
 		}
 	}
 
-	in, _ := ReadNodes(j.change.Cluster)
+	in := j.read()
 	if !in.InUse() && len(lenient) == 0 && !j.change.IsState {
 		return
 	}
@@ -79,55 +102,38 @@ func (j *nodeJudge) run() {
 func (j *nodeJudge) predict(in *NodeInput) ([]*nodefeatures.Outcome, bool) {
 	predictions, err := in.Predict(j.settings.NodeFeatures, "")
 	if stuck, ok := errors.AsType[*nodefeatures.Stuck](err); ok {
-		e, path := j.entryOf(stuck.Rule), stuck.Rule.Path
+		e, path := j.stored[stuck.Rule.Subject()], stuck.Rule.Path
 		if e == nil {
 			e, path = j.entries[0], nil
 		}
-		e.Report(RuleError, path, err.Error())
+		e.Report(nodefeatures.RuleError, path, err.Error())
 	}
 	return predictions, err == nil
-}
-
-// entryOf returns nil for a rule that the unit does not hold.
-func (j *nodeJudge) entryOf(rule *nodefeatures.Rule) *outcome.Object {
-	return j.byTarget[server.Target{Kind: rule.Object.GroupVersionKind(), Namespace: rule.Object.Namespace, Name: rule.Object.Name}]
-}
-
-// sourceOf returns the unit's entry that a problem or label comes from, if any.
-func (j *nodeJudge) sourceOf(rule *nodefeatures.Rule, feature *nfd.NodeFeature) *outcome.Object {
-	switch {
-	case rule != nil:
-		return j.entryOf(rule)
-	case feature != nil:
-		return j.byTarget[server.Target{Kind: FeatureKind, Namespace: feature.Namespace, Name: feature.Name}]
-	}
-	return nil
 }
 
 // noteProblems makes one finding of a problem, however many Nodes it shows on.
 func (j *nodeJudge) noteProblems(predictions []*nodefeatures.Outcome) {
 	type place struct {
-		entry *outcome.Object
-		path  string
+		finding.Subject
+		path string
 	}
-	var firsts []*nodefeatures.Problem
+	var firsts []*finding.Finding
 	nodes := map[place][]string{}
-	placeFor := func(problem *nodefeatures.Problem) place {
-		return place{j.sourceOf(problem.Rule, problem.Feature), problem.Path.String()}
-	}
 	for _, predicted := range predictions {
 		for _, problem := range predicted.Problems {
-			if at := placeFor(problem); at.entry != nil {
-				if nodes[at] == nil {
-					firsts = append(firsts, problem)
-				}
-				nodes[at] = append(nodes[at], predicted.Node.Name)
+			if j.stored[problem.Subject] == nil {
+				continue
 			}
+			at := place{problem.Subject, problem.Path.String()}
+			if nodes[at] == nil {
+				firsts = append(firsts, problem)
+			}
+			nodes[at] = append(nodes[at], predicted.Node.Name)
 		}
 	}
 	for _, problem := range firsts {
-		at := placeFor(problem)
-		noteProblem(at.entry, problem, problem.Path, "; on "+nameNodes(slices.Compact(nodes[at])))
+		names := slices.Compact(nodes[place{problem.Subject, problem.Path.String()}])
+		noteProblem(j.stored[problem.Subject], *problem, "; on "+nameNodes(names))
 	}
 }
 
@@ -173,13 +179,13 @@ func taintsOnlyIn(node, other *corev1.Node) (only []string) {
 	return only
 }
 
-// blame returns the place in the unit that gives a Node a label; a nil entry if there is none.
+// blame returns the place in the change that gives a Node a label; a nil entry if there is none.
 func (j *nodeJudge) blame(predicted *nodefeatures.Outcome, key string) (*outcome.Object, objpath.Path) {
 	label := predicted.Labels[key]
-	if e := j.sourceOf(label.Rule, label.Feature); e != nil {
+	if e := j.stored[label.Subject()]; e != nil {
 		return e, label.LabelPath()
 	}
-	if e := j.byTarget[server.Target{Kind: NodeKind, Name: predicted.Node.Name}]; e != nil {
+	if e := j.stored[finding.Subject{Kind: NodeKind.Kind, Name: predicted.Node.Name}]; e != nil {
 		return e, objpath.Of("metadata", "labels", key)
 	}
 	if _, had := j.before[predicted.Node.Name][key]; !had { // a feature, or a rule that it refers back to

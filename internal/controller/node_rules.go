@@ -55,8 +55,12 @@ func (r *ruleEntry) needsLenientClient() bool {
 func (j *nodeJudge) lintRule(r *ruleEntry) {
 	if r.Target.Kind == OperatorRuleKind && r.Result.Verdict == outcome.Allowed {
 		for _, path := range r.unknown {
+			message := "the NFD operator drops " + path.String() + ", which a NodeFeatureRule does not have"
+			if strings.EqualFold(path[len(path)-1].Key, "matchAll") {
+				message += `; did you mean "matchFeatures"?`
+			}
 			if !r.HasFinding(diagnose.DroppedField, path) {
-				r.Report(diagnose.DroppedField, path, "the NFD operator drops "+path.String()+", which a NodeFeatureRule does not have")
+				r.Report(diagnose.DroppedField, path, message)
 			}
 		}
 	}
@@ -66,22 +70,19 @@ func (j *nodeJudge) lintRule(r *ruleEntry) {
 		}
 		if r.Result.Verdict == outcome.Allowed {
 			for _, problem := range j.settings.NodeFeatures.Lint(rule) {
-				noteProblem(r.Object, problem, problem.Path, "")
+				noteProblem(r.Object, *problem, "")
 			}
 		}
 	}
 }
 
-func noteProblem(e *outcome.Object, problem *nodefeatures.Problem, at objpath.Path, where string) {
-	rule, severity := RuleError, finding.Error
-	if problem.Harm == nodefeatures.Dropped {
-		rule, severity = OutputDropped, finding.Warning
-	}
-	restsOnGap := slices.ContainsFunc(e.Manifest.Gaps, func(gap input.Gap) bool {
-		return gap.Path.HasPrefix(at) || diagnose.QuotesPlaceholder(problem.Message)
-	})
-	if !restsOnGap && !e.HasFinding(rule, at) {
-		e.ReportAs(severity, rule, at, problem.Message+where)
+// noteProblem places one of NFD's problems in its object, unless it is there already or rests on a value that we cannot see.
+func noteProblem(o *outcome.Object, problem finding.Finding, where string) {
+	problem.Place, problem.Message = o.Manifest.Locate(problem.Path), problem.Message+where
+	restsOnGap := slices.ContainsFunc(o.Manifest.Gaps, func(gap input.Gap) bool { return gap.Path.HasPrefix(problem.Path) || problem.Path.HasPrefix(gap.Path) })
+	isKnown := slices.ContainsFunc(o.Findings, func(f finding.Finding) bool { return f.Rule == problem.Rule && f.Place == problem.Place })
+	if !restsOnGap && !isKnown {
+		o.Findings = append(o.Findings, problem)
 	}
 }
 
@@ -89,7 +90,8 @@ func (r *ruleEntry) noteMatchesEverything(rule *nodefeatures.Rule, settings node
 	var keys []string
 	severity := finding.Warning
 	for _, written := range slices.Sorted(maps.Keys(rule.Labels)) {
-		if keys = append(keys, settings.Key(written)); nodefeatures.ClaimsTEE(written) && rule.Labels[written] != "false" {
+		keys = append(keys, settings.Key(written))
+		if nodefeatures.ClaimsTEE(written) && rule.Labels[written] != "false" {
 			severity = finding.Error
 		}
 	}
@@ -107,7 +109,8 @@ func (r *ruleEntry) noteMatchesEverything(rule *nodefeatures.Rule, settings node
 		if r.Result.Verdict == outcome.Denied {
 			loser = "if a lenient client drops " + field
 		}
-		r.ReportAs(finding.Error, MatchesEverything, path, fmt.Sprintf("%s, rule %q has no predicates and %s; use matchFeatures, whose terms must all match", loser, rule.Name, harm))
+		message := fmt.Sprintf("%s, rule %q has no predicates and %s; use matchFeatures, whose terms must all match", loser, rule.Name, harm)
+		r.ReportAs(finding.Error, MatchesEverything, path, message)
 	case len(keys)+len(rule.Taints)+len(rule.Annotations)+len(rule.ExtendedResources) > 0: // one that only sets vars is a list of constants
 		r.ReportAs(severity, MatchesEverything, rule.Path, fmt.Sprintf("rule %q has no predicates and %s; give it matchFeatures", rule.Name, harm))
 	}
