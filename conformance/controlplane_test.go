@@ -1,12 +1,15 @@
 package conformance
 
 import (
+	"cmp"
 	"crypto/rand"
+	"flag"
 	"fmt"
 	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"sync"
 	"testing"
 
@@ -20,6 +23,9 @@ import (
 	"github.com/kubeverdict/kubeverdict/internal/server/builtin"
 	"github.com/kubeverdict/kubeverdict/internal/server/release"
 )
+
+var otherControlPlane = flag.String("control-plane", "",
+	"a folder with the kube-apiserver and kube-controller-manager of the release that -kubernetes-version names, to run in place of an emulation")
 
 // buildControlPlane returns the folder of the programs. It keeps them between
 // runs, since linking them takes longer than the tests; go build knows when they are stale.
@@ -65,10 +71,12 @@ func startControlPlane(t testing.TB) *realCluster {
 	return startControlPlaneWith(t, usualAuthorizers, usualControllers)
 }
 
-func startControlPlaneWith(t testing.TB, authorizers, controllers string) *realCluster {
+func startControlPlaneWith(t testing.TB, authorizers, controllers string, managerFlags ...string) *realCluster {
 	t.Helper()
 	skipIfShort(t)
 	programs, err := buildControlPlane()
+	must(t, err)
+	kubernetesPrograms, err := filepath.Abs(cmp.Or(*otherControlPlane, programs))
 	must(t, err)
 	folder, ports := t.TempDir(), freePorts(t, 3)
 	etcd := "http://127.0.0.1:" + ports[0]
@@ -83,7 +91,7 @@ func startControlPlaneWith(t testing.TB, authorizers, controllers string) *realC
 	start(t, folder, filepath.Join(programs, "server"), "--data-dir=etcd", "--unsafe-no-fsync", "--listen-client-urls="+etcd, "--advertise-client-urls="+etcd,
 		"--listen-peer-urls=http://127.0.0.1:"+ports[1])
 	c.startAPIServer = func() *process {
-		started := start(t, folder, filepath.Join(programs, "kube-apiserver"), "--etcd-servers="+etcd, "--cert-dir=certs", "--bind-address=127.0.0.1",
+		started := start(t, folder, filepath.Join(kubernetesPrograms, "kube-apiserver"), "--etcd-servers="+etcd, "--cert-dir=certs", "--bind-address=127.0.0.1",
 			"--secure-port="+ports[2], "--advertise-address=127.0.0.1", "--endpoint-reconciler-type=none", "--token-auth-file="+tokens,
 			authorizers, "--enable-admission-plugins=NodeRestriction", "--allow-privileged",
 			"--service-cluster-ip-range="+builtin.ServiceRange, "--service-account-key-file="+key, "--service-account-signing-key-file="+key,
@@ -92,9 +100,10 @@ func startControlPlaneWith(t testing.TB, authorizers, controllers string) *realC
 		return started
 	}
 	c.apiServer = c.startAPIServer()
-	start(t, folder, filepath.Join(programs, "kube-controller-manager"), "--kubeconfig="+c.kubeconfig, "--leader-elect=false", "--secure-port=0",
-		"--kube-api-qps=500", "--kube-api-burst=500", "--controllers="+controllers)
-	if controllers == usualControllers {
+	managerFlags = append(managerFlags, "--kubeconfig="+c.kubeconfig, "--leader-elect=false", "--secure-port=0",
+		"--kube-api-qps=500", "--kube-api-burst=500", "--controllers="+controllers, "--emulated-version="+*kubernetesVersion)
+	start(t, folder, filepath.Join(kubernetesPrograms, "kube-controller-manager"), managerFlags...)
+	if strings.HasPrefix(controllers, usualControllers) {
 		c.waitFor(t, "/api/v1/namespaces/default/serviceaccounts/default")
 	}
 	return c
