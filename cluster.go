@@ -19,10 +19,10 @@ import (
 
 // Options describes a cluster. The zero value is a new kubeadm cluster of the newest release.
 type Options struct {
-	// KubernetesVersion is "1.NN".
+	// KubernetesVersion is "1.NN". If it is empty, a snapshot among the Paths decides.
 	KubernetesVersion string
 	// Paths names files and folders of objects that exist already: CRDs, RBAC,
-	// policies, SelectorGrants. They are defaulted, but not judged.
+	// policies, SelectorGrants. They are defaulted, but not judged. Kustomizations and charts are not built.
 	Paths []string
 }
 

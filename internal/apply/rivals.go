@@ -21,10 +21,12 @@ func (p *pass) weighRivals(inCluster cluster.Library) {
 	refused := map[schema.GroupKind][]*entry{}
 	var kinds []schema.GroupKind
 	rivalsOf := func(kind schema.GroupKind) []server.Object {
-		if len(inCluster[kind]) > 0 { // A cluster ends up with the CRD of its last deployment.
+		// A build or a cluster that brings the CRD gets that one. Plain files are only applied together because nothing says otherwise.
+		inRepository := p.session.loan.InRepository(kind)
+		if len(inCluster[kind]) > 0 && p.from.Source+p.from.Cluster != "" || len(inRepository) < len(own[kind]) {
 			return own[kind]
 		}
-		return p.session.loan.Candidates(kind)
+		return inRepository
 	}
 	for _, e := range p.entries {
 		kind := e.groupKind()

@@ -78,7 +78,12 @@ func newPlan(current, base *workspace.Workspace, options Options) *plan {
 
 	for _, from := range renamed(filled(base), present) {
 		d := destinationOf(keyOf(from))
-		d.base = append(d.base, p.batchOf(from, options, false))
+		batch := p.batchOf(from, options, false)
+		builtNow := slices.ContainsFunc(d.current, func(successor apply.Batch) bool { return successor.Key == from.Key && successor.IsWhole() })
+		if from.Source != "" && !from.IsWhole() && builtNow {
+			batch.Objects = nil // The missing part of the build may have shaped the rest.
+		}
+		d.base = append(d.base, batch)
 	}
 	for _, item := range base.Definitions {
 		if current := p.library[cluster.DefinedKind(item.Object)]; len(current) == 0 {

@@ -159,11 +159,8 @@ func (l *Loan) Origin(kind schema.GroupKind) string {
 	return l.lent[kind].origin
 }
 
-// Candidates returns the repository's CRDs for a kind that was lent one of them.
-func (l *Loan) Candidates(kind schema.GroupKind) []server.Object {
-	if _, ok := l.lent[kind]; !ok {
-		return nil
-	}
+// InRepository returns the different CRDs that the repository has for a kind.
+func (l *Loan) InRepository(kind schema.GroupKind) []server.Object {
 	return l.resolver.Repository[kind]
 }
 

@@ -51,7 +51,9 @@ func Status(object server.Object, status *metav1.Status) []finding.Finding {
 			if absent {
 				fault.Flaw = finding.AbsentField
 			}
-			fault.Hint = hint(object, fault)
+			if refusesNullKey(object, fault) {
+				fault.Hint = "give it a value or remove it: server-side apply keeps a null that plain kubectl apply drops"
+			}
 			if !slices.ContainsFunc(faults, func(other finding.Finding) bool { return other.Field == fault.Field && other.Message == fault.Message }) {
 				faults = append(faults, fault)
 			}
@@ -62,17 +64,6 @@ func Status(object server.Object, status *metav1.Status) []finding.Finding {
 		faults = append(faults, finding.Finding{Field: path.String(), Path: path, Message: status.Message})
 	}
 	return faults
-}
-
-// hint explains a refusal that another client or cluster would not give.
-func hint(object server.Object, fault finding.Finding) string {
-	switch {
-	case refusesNullKey(object, fault):
-		return "give it a value or remove it: server-side apply keeps a null that plain kubectl apply drops"
-	case object.GetKind() == "Service" && outsideServiceRanges.MatchString(fault.Message):
-		return "if your cluster has other service ranges, put its ServiceCIDR named kubernetes in --cluster-state"
-	}
-	return ""
 }
 
 // refusesNullKey reports whether a custom resource's schema refused a key that was left with no value.
@@ -115,6 +106,9 @@ func versionedNames(object server.Object, field string) []string {
 			"spec.additionalPrinterColumns", "spec.versions[0].additionalPrinterColumns", "spec.selectableFields", "spec.versions[0].selectableFields",
 			"spec.conversion.webhookClientConfig", "spec.conversion.webhook.clientConfig",
 		).Replace(field))
+	}
+	if key, ok := strings.CutPrefix(field, "data["); ok && object.GetKind() == "Secret" {
+		names = append(names, "stringData["+key)
 	}
 	return append(names,
 		strings.Replace(field, "template.labels", "template.metadata.labels", 1),
