@@ -45,6 +45,7 @@ const maxRounds = 20
 // Mend finds every fault for which server-side apply could not decode an object.
 func Mend(object server.Object, types managedfields.TypeConverter) *Mended {
 	m := &Mended{Object: object.DeepCopy()}
+	m.mendNewerFields()
 	m.mendUnknownFields(types)
 	for range maxRounds {
 		if !m.mendTypes(types) {

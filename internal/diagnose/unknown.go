@@ -12,8 +12,21 @@ import (
 
 	"github.com/kubeverdict/kubeverdict/internal/finding"
 	"github.com/kubeverdict/kubeverdict/internal/objpath"
+	"github.com/kubeverdict/kubeverdict/internal/server"
 	"github.com/kubeverdict/kubeverdict/internal/suggest"
 )
+
+// mendNewerFields takes out those that our schemas have, and the selected release does not.
+func (m *Mended) mendNewerFields() {
+	newer := server.NewerFields(m.Object)
+	for _, field := range newer[:min(len(newer), maxFaults)] {
+		m.SchemaFaults = append(m.SchemaFaults, finding.Finding{
+			Field: "." + field.Path.String(), Path: field.Path, Message: undeclaredField, Flaw: finding.UnknownField,
+			Hint: fmt.Sprintf("it came with Kubernetes 1.%d", field.Since),
+		})
+		field.Path.Remove(m.Object.Object)
+	}
+}
 
 // mendUnknownFields walks the schema itself, because upstream stops at one
 // unknown field of each map, and at a different one on every run.
