@@ -11,58 +11,86 @@ linters:
           deny:
             - pkg: k8s.io/kubernetes
               desc: only internal/server imports k8s.io/kubernetes
-        # The layers of docs/architecture.md, from the bottom. Each may import only what it lists.
-        helpers:
-          files: ["**/selector/**", "**/internal/gctune/**", "**/internal/objpath/**", "**/internal/parallel/**", "**/internal/shell/**", "**/internal/stable/**", "**/internal/suggest/**", "!$test"]
-          list-mode: lax
-          deny: &ours [{pkg: github.com/kubeverdict/kubeverdict, desc: imports go down the table in docs/architecture.md}]
-        input:
-          files: ["**/internal/input/**", "!$test"]
-          list-mode: lax
-          deny: *ours
-          allow:
-            - github.com/kubeverdict/kubeverdict/internal/objpath
-            - github.com/kubeverdict/kubeverdict/internal/parallel
-        server:
-          files: ["**/internal/server/**", "!$test"]
-          list-mode: lax
-          deny: *ours
-          allow:
-            - github.com/kubeverdict/kubeverdict/internal/objpath
-            - github.com/kubeverdict/kubeverdict/internal/server
-            - github.com/kubeverdict/kubeverdict/internal/suggest
-        sources:
-          files: ["**/internal/repo/**", "**/internal/render/**", "**/internal/gitref/**", "!$test"]
-          list-mode: lax
-          deny: *ours
-          allow:
-            - github.com/kubeverdict/kubeverdict/internal/input
-            - github.com/kubeverdict/kubeverdict/internal/objpath
-            - github.com/kubeverdict/kubeverdict/internal/parallel
-            - github.com/kubeverdict/kubeverdict/internal/render
-            - github.com/kubeverdict/kubeverdict/internal/server/release
-        engine:
-          files: ["**/internal/state/**", "**/internal/grant/**", "**/internal/diagnose/**", "**/internal/controller/**", "!$test"]
-          list-mode: lax
-          deny: *ours
-          allow:
-            - github.com/kubeverdict/kubeverdict/internal/controller
-            - github.com/kubeverdict/kubeverdict/internal/grant
-            - github.com/kubeverdict/kubeverdict/internal/input
-            - github.com/kubeverdict/kubeverdict/internal/objpath
-            - github.com/kubeverdict/kubeverdict/internal/parallel
-            - github.com/kubeverdict/kubeverdict/internal/server
-            - github.com/kubeverdict/kubeverdict/internal/suggest
-            - github.com/kubeverdict/kubeverdict/selector
-        use-cases:
-          files: ["**/internal/access/**", "**/internal/audit/**", "**/internal/check/**", "**/internal/labels/**", "**/internal/live/**", "**/internal/scenario/**"]
+        # The layers of docs/architecture.md, from the top. Each rule names the packages that may not import some others:
+        # those of the same layer and below.
+        command-line:
+          files: ["**/internal/**", "**/selector/**", "!$test"]
           deny:
-            - {pkg: github.com/kubeverdict/kubeverdict/internal/cli, desc: a use case neither reads flags nor prints}
-            - {pkg: github.com/kubeverdict/kubeverdict/internal/config, desc: a use case neither reads flags nor prints}
-            - {pkg: github.com/kubeverdict/kubeverdict/internal/report, desc: a use case neither reads flags nor prints}
+            - {pkg: github.com/kubeverdict/kubeverdict/internal/cli$, desc: &down imports go down the layers}
         formats:
-          files: ["**/internal/config/**", "**/internal/report/**"]
-          deny: [{pkg: github.com/kubeverdict/kubeverdict/internal/cli, desc: only main imports the command line}]
+          files: ["**/internal/**", "**/selector/**", "!$test", "!**/internal/cli/**"]
+          deny:
+            - {pkg: github.com/kubeverdict/kubeverdict/internal/report$, desc: *down}
+            - {pkg: github.com/kubeverdict/kubeverdict/internal/config$, desc: *down}
+        use-cases:
+          files: ["**/internal/**", "**/selector/**", "!$test", "!**/internal/{cli,report,config}/**"]
+          deny:
+            - {pkg: github.com/kubeverdict/kubeverdict/internal/check$, desc: *down}
+            - {pkg: github.com/kubeverdict/kubeverdict/internal/scenario$, desc: *down}
+            - {pkg: github.com/kubeverdict/kubeverdict/internal/access$, desc: *down}
+            - {pkg: github.com/kubeverdict/kubeverdict/internal/labels$, desc: *down}
+        audit:
+          files: ["**/internal/**", "**/selector/**", "!$test", "!**/internal/{cli,report,config,audit}/**"]
+          deny:
+            - {pkg: github.com/kubeverdict/kubeverdict/internal/audit, desc: *down}
+        live:
+          files: ["**/internal/**", "**/selector/**", "!$test", "!**/internal/{cli,report,config,live}/**"]
+          deny:
+            - {pkg: github.com/kubeverdict/kubeverdict/internal/live, desc: *down}
+        sending:
+          files: ["**/internal/**", "**/selector/**", "!$test", "!**/internal/{cli,report,config,check,audit,scenario,access,labels,live}/**"]
+          deny:
+            - {pkg: github.com/kubeverdict/kubeverdict/internal/apply$, desc: *down}
+            - {pkg: github.com/kubeverdict/kubeverdict/internal/accessdiff$, desc: *down}
+            - {pkg: github.com/kubeverdict/kubeverdict/internal/catalog$, desc: *down}
+        workspace:
+          files: ["!$test", "**/selector/**", "**/internal/{apply,accessdiff,catalog,cluster,controller,engine,outcome,diagnose,server,deployment,grant,lock,redact,testfile,celreads,crdgen,input,gitref,confine,finding,objpath,parallel,plain,shell,stable,suggest,gctune}/**"]
+          deny:
+            - {pkg: github.com/kubeverdict/kubeverdict/internal/workspace, desc: *down}
+        cluster:
+          files: ["!$test", "**/selector/**", "**/internal/{cluster,controller,engine,outcome,diagnose,server,deployment,grant,lock,redact,testfile,celreads,crdgen,input,gitref,confine,finding,objpath,parallel,plain,shell,stable,suggest,gctune}/**"]
+          deny:
+            - {pkg: github.com/kubeverdict/kubeverdict/internal/cluster$, desc: *down}
+        controller:
+          files: ["!$test", "**/selector/**", "**/internal/{engine,outcome,diagnose,server,deployment,grant,lock,redact,testfile,celreads,crdgen,input,gitref,confine,finding,objpath,parallel,plain,shell,stable,suggest,gctune}/**"]
+          deny:
+            - {pkg: github.com/kubeverdict/kubeverdict/internal/controller, desc: *down}
+        engine:
+          files: ["!$test", "**/selector/**", "**/internal/{controller,outcome,diagnose,server,deployment,grant,lock,redact,testfile,celreads,crdgen,input,gitref,confine,finding,objpath,parallel,plain,shell,stable,suggest,gctune}/**"]
+          deny:
+            - {pkg: github.com/kubeverdict/kubeverdict/internal/engine, desc: *down}
+        outcomes:
+          files: ["!$test", "**/selector/**", "**/internal/{outcome,diagnose,server,deployment,grant,lock,redact,testfile,celreads,crdgen,input,gitref,confine,finding,objpath,parallel,plain,shell,stable,suggest,gctune}/**"]
+          deny:
+            - {pkg: github.com/kubeverdict/kubeverdict/internal/outcome$, desc: *down}
+            - {pkg: github.com/kubeverdict/kubeverdict/internal/diagnose$, desc: *down}
+        server:
+          files: ["!$test", "**/selector/**", "**/internal/{deployment,grant,lock,redact,testfile,celreads,crdgen,input,gitref,confine,finding,objpath,parallel,plain,shell,stable,suggest,gctune}/**"]
+          deny:
+            - {pkg: github.com/kubeverdict/kubeverdict/internal/server, desc: *down}
+        nouns:
+          files: ["!$test", "**/selector/**", "**/internal/{deployment,grant,lock,redact,testfile,celreads,crdgen,input,gitref,confine,finding,objpath,parallel,plain,shell,stable,suggest,gctune}/**"]
+          deny:
+            - {pkg: github.com/kubeverdict/kubeverdict/internal/deployment$, desc: *down}
+            - {pkg: github.com/kubeverdict/kubeverdict/internal/grant$, desc: *down}
+            - {pkg: github.com/kubeverdict/kubeverdict/internal/lock$, desc: *down}
+            - {pkg: github.com/kubeverdict/kubeverdict/internal/redact$, desc: *down}
+            - {pkg: github.com/kubeverdict/kubeverdict/internal/testfile$, desc: *down}
+            - {pkg: github.com/kubeverdict/kubeverdict/internal/celreads$, desc: *down}
+            - {pkg: github.com/kubeverdict/kubeverdict/internal/crdgen$, desc: *down}
+        input:
+          files: ["!$test", "**/selector/**", "**/internal/{input,gitref,confine,finding,objpath,parallel,plain,shell,stable,suggest,gctune}/**"]
+          deny:
+            - {pkg: github.com/kubeverdict/kubeverdict/internal/input$, desc: *down}
+        gitref:
+          files: ["!$test", "**/selector/**", "**/internal/{gitref,confine,finding,objpath,parallel,plain,shell,stable,suggest,gctune}/**"]
+          deny:
+            - {pkg: github.com/kubeverdict/kubeverdict/internal/gitref$, desc: *down}
+        ground:
+          files: ["!$test", "**/selector/**", "**/internal/{confine,finding,objpath,parallel,plain,shell,stable,suggest,gctune}/**"]
+          deny:
+            - {pkg: github.com/kubeverdict/kubeverdict/internal/confine$, desc: *down}
+            - {pkg: github.com/kubeverdict/kubeverdict/internal/finding$, desc: *down}
         offline-stays-offline:
           files: ["!**/internal/cli/**", "!**/internal/live/**", "!**/conformance/**"]
           deny: [{pkg: github.com/kubeverdict/kubeverdict/internal/live, desc: only the live commands may reach a cluster}]

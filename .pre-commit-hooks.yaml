@@ -3,7 +3,7 @@
   description: Check Kubernetes manifests, kustomizations and Helm charts as the API server would.
   language: golang
   entry: kubeverdict check
-  # The whole repository, because a change to one file can break another.
+  # It checks the whole repository after any change, since a generator or a chart may read a file of any type.
   args: [.]
   pass_filenames: false
-  files: \.(ya?ml|json|tpl)$
+  always_run: true
