@@ -1,0 +1,167 @@
+package argo
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+
+	jsonpatch "gopkg.in/evanphx/json-patch.v4"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	utiljson "k8s.io/apimachinery/pkg/util/json"
+	"sigs.k8s.io/yaml"
+
+	"github.com/kubeverdict/kubeverdict/internal/deployment"
+	"github.com/kubeverdict/kubeverdict/internal/finding"
+	"github.com/kubeverdict/kubeverdict/internal/input"
+	"github.com/kubeverdict/kubeverdict/internal/objpath"
+	"github.com/kubeverdict/kubeverdict/internal/workspace/deployer"
+)
+
+var templatePath = specPath.Key("template")
+
+// applicationSet is an ApplicationSet while it is followed.
+type applicationSet struct {
+	subject
+	applicationSetSpec
+	// calls counts the generators that have been run, which a matrix multiplies.
+	calls int
+}
+
+// followSet returns the Applications that a set makes. They are followed in turn.
+func followSet(site *deployer.Site, item *input.Item) deployer.Target {
+	s := &applicationSet{subject: subject{site: site, item: item}}
+	if err := decode(item.Object.Object["spec"], &s.applicationSetSpec); err != nil {
+		return deployer.Failed(s.refuse(specPath, "spec: "+err.Error()))
+	}
+	var target deployer.Target
+	target.Client = deployment.Client{Name: "Argo CD", Namespace: site.Namespace, Method: deployment.Replace, FieldManager: "argocd-applicationset-controller"}
+	target.Prunes = s.SyncPolicy.ApplicationsSync != "create-only" && s.SyncPolicy.ApplicationsSync != "create-update"
+
+	names := map[string]bool{}
+	for i, g := range s.Generators {
+		at := specPath.Key("generators").Index(i)
+		applications, fault := s.applicationsOf(g, at)
+		for _, application := range applications {
+			if name := application.Object.GetName(); names[name] {
+				fault = s.refuse(at, fmt.Sprintf("ApplicationSet %s contains applications with duplicate name: %s", item.Object.GetName(), name))
+			} else {
+				names[name] = true
+				target.Objects = append(target.Objects, deployment.Object{Item: application, Implied: true})
+			}
+		}
+		if fault != nil {
+			target.Objects = append(target.Objects, deployment.Object{Item: input.Unreadable(fault)})
+		}
+	}
+	return target
+}
+
+func (s *applicationSet) applicationsOf(g map[string]any, at objpath.Path) ([]*input.Item, *finding.Finding) {
+	sets, fault := s.generate(g, at, nil)
+	if fault != nil {
+		return nil, fault
+	}
+	template := s.Template
+	for _, body := range g {
+		if own, ok := objpath.Of("template").Get(body); ok {
+			template, _ = overlay(template, withoutEmpty(own)).(map[string]any)
+		}
+	}
+	filled, fault := s.fill([]any{template, s.TemplatePatch}, sets, templatePath)
+	if fault != nil {
+		return nil, fault
+	}
+	var applications []*input.Item
+	for _, pair := range filled {
+		parts := pair.([]any)
+		application, err := s.newApplication(parts[0], parts[1].(string))
+		if err != nil {
+			return nil, s.refuse(specPath.Key("templatePatch"), "invalid templatePatch: it does not give a YAML map")
+		}
+		applications = append(applications, application)
+	}
+	return applications, nil
+}
+
+// fill returns one copy of a value for each set of parameters.
+func (s *applicationSet) fill(value any, sets []params, at objpath.Path) ([]any, *finding.Finding) {
+	job := filling{Value: value, Params: sets, GoTemplate: s.GoTemplate, Options: s.GoTemplateOptions}
+	var result filled
+	if s.GoTemplate && len(sets) > 0 {
+		var stopped *finding.Finding
+		if result, stopped = Task.Run(s.site.Pool, job, s.item.Locate(at)); stopped != nil {
+			return nil, stopped
+		}
+	} else {
+		result = job.run()
+	}
+	if result.Error != "" {
+		return nil, s.refuse(at, result.Error)
+	}
+	return result.Values, nil
+}
+
+func (s *applicationSet) newApplication(template any, patch string) (*input.Item, error) {
+	text, _ := json.Marshal(template) // it came from JSON
+	changes, err := yaml.YAMLToJSON([]byte(patch))
+	if err == nil && string(changes) != "null" {
+		text, err = jsonpatch.MergePatch(text, changes)
+	}
+	if err != nil {
+		return nil, err
+	}
+	var fields map[string]any
+	if err := utiljson.Unmarshal(text, &fields); err != nil {
+		return nil, err
+	}
+	object := &unstructured.Unstructured{Object: map[string]any{
+		"apiVersion": group + "/v1alpha1", "kind": applicationKind.Kind, "metadata": overlay(fields["metadata"], map[string]any{}), "spec": fields["spec"],
+	}}
+	if project, ok := objpath.Of("spec", "project").Get(template); ok { // no patch may change it
+		object.Object["spec"] = overlay(fields["spec"], map[string]any{"project": project})
+	}
+	object.SetNamespace(s.site.Namespace)
+
+	item := &input.Item{Object: object, Document: &input.Document{File: s.item.Document.File, Text: text}, Doubt: s.item.Doubt}
+	item.Origin = func(at objpath.Path) finding.Place { return s.item.Locate(slices.Concat(templatePath, at)) }
+	for _, gap := range s.item.Gaps {
+		if gap.Path.HasPrefix(templatePath) {
+			gap.Path = gap.Path[len(templatePath):]
+			item.Gaps = append(item.Gaps, gap)
+		} else if item.Doubt == nil && gap.Path.HasPrefix(specPath.Key("generators")) {
+			item.Doubt = new(gap.Doubt.About(gap.What))
+		}
+	}
+	return item, nil
+}
+
+// overlay merges two values. Where both have something but a map, the upper one wins.
+func overlay(lower, upper any) any {
+	below, isMap := lower.(map[string]any)
+	above, alsoMap := upper.(map[string]any)
+	if !isMap || !alsoMap {
+		return upper
+	}
+	merged := make(map[string]any, len(below)+len(above))
+	maps.Copy(merged, below)
+	for key, value := range above {
+		merged[key] = overlay(below[key], value)
+	}
+	return merged
+}
+
+// withoutEmpty drops what a generator's template holds only because the CRD requires it.
+func withoutEmpty(value any) any {
+	entries, ok := value.(map[string]any)
+	if !ok {
+		return value
+	}
+	kept := map[string]any{}
+	for key, entry := range entries {
+		if entry != nil && entry != "" {
+			kept[key] = withoutEmpty(entry)
+		}
+	}
+	return kept
+}

@@ -1,0 +1,152 @@
+package argo
+
+import (
+	"cmp"
+	"fmt"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/kubeverdict/kubeverdict/internal/finding"
+	"github.com/kubeverdict/kubeverdict/internal/workspace/deployer"
+)
+
+// project holds the rules of an AppProject for one cluster. A nil project allows everything.
+type project struct {
+	projectSpec
+	name    string
+	cluster cluster
+}
+
+// findProject returns nil unless we can see all of the project's rules.
+func (a *application) findProject(to cluster) *project {
+	ref := deployer.Ref{Kind: projectKind, Namespace: a.site.Namespace, Name: cmp.Or(a.Project, "default")}
+	item := a.site.FindAnywhere(ref)
+	if item == nil { // an Application may be in another namespace than Argo CD
+		ref.Namespace = ""
+		item = a.site.Find(ref)
+	}
+	inherited, _ := setting(a.site, "globalProjects")
+	p := &project{name: ref.Name, cluster: to}
+	if item == nil || len(item.Gaps) > 0 || item.Doubt != nil || inherited != "" || decode(item.Object.Object["spec"], &p.projectSpec) != nil {
+		return nil
+	}
+
+	// A cluster or a repository that is scoped to a project is allowed in it.
+	for _, r := range slices.Concat(registrations(a.site, "cluster"), registrations(a.site, "repository")) {
+		switch {
+		case r.isEncrypted && r.project != "":
+			return nil
+		case r.project != p.name:
+		case r.url != "":
+			p.SourceRepos = append(p.SourceRepos, r.url)
+		default:
+			p.Destinations = append(p.Destinations, destination{Server: r.server, Name: r.name, Namespace: "*"})
+		}
+	}
+	return p
+}
+
+// objectionsTo returns the conditions under which Argo CD would sync nothing of an Application.
+func (p *project) objectionsTo(a *application) []*finding.Finding {
+	if p == nil {
+		return nil
+	}
+	var faults []*finding.Finding
+	for _, s := range a.sources {
+		if !p.allowsRepository(s.RepoURL) {
+			message := fmt.Sprintf("application repo %s is not permitted in project '%s'", credentials.ReplaceAllString(s.RepoURL, "://"), p.name)
+			faults = append(faults, a.refuse(s.at.Key("repoURL"), message))
+		}
+	}
+	if to := a.Destination; !p.allowsNamespace(to.Namespace) {
+		const format = "application destination server '%s' and namespace '%s' do not match any of the allowed destinations in project '%s'"
+		faults = append(faults, a.refuse(destinationPath, fmt.Sprintf(format, cmp.Or(to.Name, to.Server), to.Namespace, p.name)))
+	}
+	return faults
+}
+
+// whyNotPermitted returns the project's refusal of one object, or "". The namespace is empty for a kind that has none.
+func (p *project) whyNotPermitted(object *unstructured.Unstructured, namespace string) string {
+	kind := kindOf(object)
+	lists := func(list []resources) bool {
+		return slices.ContainsFunc(list, func(r resources) bool {
+			return matchesName(r.Group, kind.Group) && matchesName(r.Kind, kind.Kind) && matchesName(cmp.Or(r.Name, "*"), object.GetName())
+		})
+	}
+	permitted := lists(p.ClusterResourceWhitelist) && !lists(p.ClusterResourceBlacklist)
+	if namespace != "" {
+		permitted = (len(p.NamespaceResourceWhitelist) == 0 || lists(p.NamespaceResourceWhitelist)) && !lists(p.NamespaceResourceBlacklist)
+	}
+	switch {
+	case !permitted:
+		return fmt.Sprintf("resource %s:%s is not permitted in project %s", kind.Group, kind.Kind, p.name)
+	case namespace != "" && !strings.Contains(namespace, "${") && !p.allowsNamespace(namespace):
+		return fmt.Sprintf("namespace %s is not permitted in project '%s'", namespace, p.name)
+	}
+	return ""
+}
+
+func matchesName(pattern, name string) bool {
+	matched, _ := path.Match(pattern, name) // a bad pattern matches nothing
+	return matched
+}
+
+// admits matches a pattern that a leading "!" may turn round. A denial is one that such a pattern does not admit.
+func admits(pattern, text string, separators ...rune) (admitted, denied bool) {
+	if forbidden, isDenial := strings.CutPrefix(pattern, "!"); isDenial {
+		denied = matcher(forbidden, separators...)(text)
+		return !denied, denied
+	}
+	return pattern == "*" || matcher(pattern, separators...)(text), false
+}
+
+// admitsUnlessKnown gives a cluster whose name or address is not in the input the benefit of the doubt.
+func admitsUnlessKnown(pattern, text string) (admitted, denied bool) {
+	if text == "" {
+		return pattern != "", false
+	}
+	return admits(pattern, text)
+}
+
+func (p *project) allowsNamespace(namespace string) bool {
+	allowed := false
+	for _, rule := range p.Destinations {
+		byName, nameDenied := admitsUnlessKnown(rule.Name, p.cluster.name)
+		byServer, serverDenied := admitsUnlessKnown(strings.TrimSuffix(rule.Server, "/"), p.cluster.server)
+		inNamespace, namespaceDenied := admits(rule.Namespace, namespace)
+		switch {
+		case (byName || byServer) && inNamespace:
+			allowed = true
+		case nameDenied, serverDenied && inNamespace, namespaceDenied && byServer && (p.cluster.server != "" || rule.Server == "*"):
+			return false
+		}
+	}
+	return allowed
+}
+
+func (p *project) allowsRepository(url string) bool {
+	allowed := false
+	for _, pattern := range p.SourceRepos {
+		admitted, denied := admits(normalURL(pattern), normalURL(url), '/')
+		if denied {
+			return false
+		}
+		allowed = allowed || admitted
+	}
+	return allowed
+}
+
+var (
+	credentials = regexp.MustCompile(`://[^/@]*@`)
+	scpAddress  = regexp.MustCompile(`^(!?[^/@:]+@[^/:]+):`)
+)
+
+// normalURL gives one form to the spellings that Argo CD takes for one repository. HTTPS and SSH stay apart.
+func normalURL(url string) string {
+	url = scpAddress.ReplaceAllString(strings.ToLower(strings.TrimSpace(url)), "$1/")
+	return strings.TrimSuffix(strings.Replace(url, "ssh://", "", 1), ".git")
+}

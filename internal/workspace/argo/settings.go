@@ -1,0 +1,96 @@
+package argo
+
+import (
+	"cmp"
+	"encoding/base64"
+	"regexp"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/kubeverdict/kubeverdict/internal/workspace/deployer"
+)
+
+// Argo CD keeps its settings in a ConfigMap, and its clusters and repositories in labelled Secrets.
+
+const (
+	secretTypeLabel = "argocd.argoproj.io/secret-type"
+	inClusterName   = "in-cluster"
+	inClusterServer = "https://kubernetes.default.svc"
+)
+
+// setting returns a key of argocd-cm, and whether that ConfigMap is in the input.
+func setting(site *deployer.Site, key string) (value string, known bool) {
+	settings := site.Find(deployer.Ref{Kind: configMapKind, Name: "argocd-cm"})
+	if settings == nil {
+		return "", false
+	}
+	value, _, _ = unstructured.NestedString(settings.Object.Object, "data", key)
+	return value, true
+}
+
+// registration is a Secret that tells Argo CD of a cluster or a repository. None of these fields is a credential.
+type registration struct {
+	name, server, url, project string
+	labels, annotations        map[string]string
+	// isEncrypted is set if some of the Secret's values cannot be read.
+	isEncrypted bool
+}
+
+func registrations(site *deployer.Site, secretType string) []registration {
+	var found []registration
+	for _, item := range site.List(secretKind) {
+		secret := item.Object
+		if secret.GetLabels()[secretTypeLabel] != secretType {
+			continue
+		}
+		r := registration{labels: secret.GetLabels(), annotations: secret.GetAnnotations()}
+		for key, field := range map[string]*string{"name": &r.name, "server": &r.server, "url": &r.url, "project": &r.project} {
+			*field = secretValue(secret, key)
+			for _, gap := range item.Gaps {
+				r.isEncrypted = r.isEncrypted || len(gap.Path) == 2 && gap.Path[1].Key == key
+			}
+		}
+		found = append(found, r)
+	}
+	return found
+}
+
+func secretValue(secret *unstructured.Unstructured, key string) string {
+	plain, _, _ := unstructured.NestedString(secret.Object, "stringData", key)
+	encoded, _, _ := unstructured.NestedString(secret.Object, "data", key)
+	decoded, _ := base64.StdEncoding.DecodeString(encoded) // the Secret's own result says so
+	return cmp.Or(plain, string(decoded))
+}
+
+// cluster is a destination. One of its fields is empty if the input does not give it.
+type cluster struct {
+	name, server string
+}
+
+func findCluster(site *deployer.Site, to destination) cluster {
+	found := cluster{name: to.Name, server: strings.TrimSuffix(to.Server, "/")}
+	for _, r := range registrations(site, "cluster") {
+		server := strings.TrimSuffix(r.server, "/")
+		if !r.isEncrypted && (found.name != "" && r.name == found.name || found.server != "" && server == found.server) {
+			return cluster{name: r.name, server: server}
+		}
+	}
+	if found.name == inClusterName {
+		found.server = inClusterServer
+	}
+	return found
+}
+
+var (
+	isOwnServer = regexp.MustCompile(`^https://kubernetes\.default(?:\.svc(?:\.cluster\.local)?)?(?::443)?$`).MatchString
+	beforeHost  = regexp.MustCompile(`^\w+://(?:[^/@]*@)?`)
+)
+
+// label names the cluster in a report. It is empty for the one that Argo CD runs in.
+func (c cluster) label() string {
+	if isOwnServer(c.server) {
+		return ""
+	}
+	return cmp.Or(c.name, beforeHost.ReplaceAllString(c.server, ""))
+}

@@ -1,0 +1,178 @@
+package argo
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	jsonpatch "gopkg.in/evanphx/json-patch.v4"
+	"sigs.k8s.io/yaml"
+
+	"github.com/kubeverdict/kubeverdict/internal/confine"
+	"github.com/kubeverdict/kubeverdict/internal/deployment"
+	"github.com/kubeverdict/kubeverdict/internal/finding"
+	"github.com/kubeverdict/kubeverdict/internal/lock"
+	"github.com/kubeverdict/kubeverdict/internal/objpath"
+	"github.com/kubeverdict/kubeverdict/internal/workspace/deployer"
+	"github.com/kubeverdict/kubeverdict/internal/workspace/helm"
+	"github.com/kubeverdict/kubeverdict/internal/workspace/substitute"
+)
+
+const ociScheme = "oci://"
+
+// build adds the objects of one source.
+func (a *application) build(s placedSource) {
+	first := len(a.target.Objects)
+	isQuoted := a.render(s)
+	for _, object := range a.target.Objects[first:] {
+		if object.Object != nil {
+			a.markPlaceholders(object, isQuoted)
+		}
+	}
+}
+
+// quoting reports whether a value of an object is written as a string.
+type quoting func(deployment.Object, objpath.Path) bool
+
+func quotedInDocument(object deployment.Object, at objpath.Path) bool {
+	return object.Document.IsQuoted(slices.Concat(object.Root, at))
+}
+
+func (a *application) render(s placedSource) quoting {
+	switch remote := s.remoteChart(); {
+	case s.Plugin != nil:
+		name := cmp.Or(s.Plugin.Name, "that Argo CD discovers")
+		a.fail(NeedsArgo.About("plugin").At(a.item.Locate(s.at.Key("plugin")), "the source is built by the plugin "+name+", which is not run"))
+	case remote != nil:
+		a.renderChart(s, helm.Chart{Remote: remote}, nil)
+	case s.Path != "":
+		folder, fault := a.resolve(s)
+		if fault == nil {
+			s, fault = a.withOverrides(s, folder)
+		}
+		if fault == nil {
+			return a.renderFolder(s, folder)
+		}
+		a.fail(fault)
+	}
+	return quotedInDocument
+}
+
+// remoteChart returns the chart that a source names in a Helm repository or a registry, or nil.
+func (s source) remoteChart() *lock.Chart {
+	chart := &lock.Chart{Repository: s.RepoURL, Name: s.Chart, Version: s.TargetRevision}
+	address := strings.TrimSuffix(s.RepoURL, "/")
+	last := strings.LastIndexByte(address, '/')
+	switch isArtifact := strings.HasPrefix(address, ociScheme); {
+	case isArtifact && (s.Chart == address[last+1:] || s.Chart == "" && isSet(s.Helm)): // the address names the chart too
+		chart.Repository, chart.Name = address[:last], address[last+1:]
+	case s.Chart == "":
+		return nil
+	case !strings.Contains(address, "://"):
+		chart.Repository = ociScheme + address
+	}
+	return chart
+}
+
+func gitSource(url, revision, path string) deployer.GitSource {
+	isMainline := slices.Contains([]string{"", "HEAD", "main", "master"}, revision)
+	return deployer.GitSource{URL: url, Revision: strings.TrimPrefix(revision, "HEAD"), Pinned: !isMainline, Path: path}
+}
+
+func (a *application) resolve(s placedSource) (folder deployer.Folder, fault *finding.Finding) {
+	place := a.item.Locate(s.at.Key("path"))
+	if strings.HasPrefix(s.RepoURL, ociScheme) {
+		tree, notPulled := a.site.Pulled.Artifact(lock.Artifact{URL: s.RepoURL, Version: s.TargetRevision})
+		folder, fault = deployer.Within(tree, notPulled, s.Path, place)
+	} else {
+		folder, fault = a.site.Resolve(gitSource(s.RepoURL, s.TargetRevision, s.Path), place)
+	}
+	switch {
+	case fault != nil:
+		return folder, a.qualify(fault, s.at.Key("path"))
+	case strings.HasPrefix(s.Path, "/"):
+		return folder, a.refuse(s.at.Key("path"), s.Path+": app path is absolute")
+	case !folder.Files.IsFolder(folder.Path):
+		return folder, a.refuse(s.at.Key("path"), s.Path+": app path is not a directory")
+	}
+	return folder, nil
+}
+
+// withOverrides applies the files in which a folder, or Argo CD's image updater, overrides a source's options.
+func (a *application) withOverrides(s placedSource, folder deployer.Folder) (placedSource, *finding.Finding) {
+	for _, name := range []string{".argocd-source.yaml", ".argocd-source-" + a.name + ".yaml"} {
+		path := filepath.Join(folder.Path, name)
+		if !folder.Files.Exists(path) {
+			continue
+		}
+		a.target.Uses = append(a.target.Uses, path)
+		text, err := folder.Files.ReadFile(path)
+		if err != nil {
+			return s, finding.Unreadable.At(finding.Place{File: path}, confine.Cause(err).Error())
+		}
+		merged, ok := override(s.source, text)
+		if !ok {
+			return s, finding.Refusal(finding.Place{File: path}, "error while parsing source parameters: the file must hold fields of an Application's source")
+		}
+		s.Helm, s.Kustomize, s.Directory, s.Plugin = merged.Helm, merged.Kustomize, merged.Directory, merged.Plugin
+	}
+	return s, nil
+}
+
+func override(original source, text []byte) (merged source, ok bool) {
+	patch, err := yaml.YAMLToJSON(text)
+	if err != nil || bytes.Equal(patch, []byte("null")) {
+		return original, err == nil
+	}
+	before, _ := json.Marshal(original) // it came from JSON
+	after, err := jsonpatch.MergePatch(before, patch)
+	return merged, err == nil && decode(json.RawMessage(after), &merged) == nil
+}
+
+// renderFolder picks the tool as Argo CD does: the one whose options are given, or else by the folder's files.
+func (a *application) renderFolder(s placedSource, folder deployer.Folder) quoting {
+	var named []string
+	for tool, given := range map[string]bool{"Kustomize": isSet(s.Kustomize), "Helm": isSet(s.Helm), "Directory": isSet(s.Directory)} {
+		if given {
+			named = append(named, tool)
+		}
+	}
+	slices.Sort(named)
+	hasKustomization := a.site.Kustomize.Has(folder.Files, folder.Path)
+	hasChart := folder.Files.Exists(filepath.Join(folder.Path, "Chart.yaml"))
+	switch {
+	case s.Plugin != nil:
+		return a.render(s)
+	case len(named) > 1:
+		a.fail(a.refuse(s.at, "multiple application sources defined: "+strings.Join(named, ",")))
+	case isSet(s.Kustomize) && !hasKustomization:
+		a.fail(a.refuse(s.at.Key("kustomize"), fmt.Sprintf("the source has options for kustomize, but %s has no kustomization", s.Path)))
+	case isSet(s.Helm) && !hasChart:
+		a.fail(a.refuse(s.at.Key("helm"), fmt.Sprintf("the source has options for Helm, but %s has no Chart.yaml", s.Path)))
+	case isSet(s.Kustomize), len(named) == 0 && hasKustomization:
+		return a.renderKustomization(s, folder)
+	case isSet(s.Helm), len(named) == 0 && hasChart:
+		a.target.Uses = append(a.target.Uses, folder.Path)
+		a.renderChart(s, helm.Chart{Files: folder.Files, Folder: folder.Path, IsPulled: folder.Files != a.site.Files}, &folder)
+	default:
+		a.readDirectory(s, folder)
+	}
+	return quotedInDocument
+}
+
+// vaultPlaceholder matches what argocd-vault-plugin fills in. Argo CD can discover that plugin, so no Application need name it.
+var vaultPlaceholder = regexp.MustCompile(`<path:[^>]+#[^>]+>|avp\.kubernetes\.io/path`)
+
+// markPlaceholders notes the values that something may fill in on the way, though Argo CD itself does not.
+func (a *application) markPlaceholders(object deployment.Object, isQuoted quoting) {
+	substitute.Fill(object.Item, a.site.Variables, func(at objpath.Path) bool { return isQuoted(object, at) })
+	if object.Doubt == nil && vaultPlaceholder.Match(object.Document.Text) {
+		object.Doubt = new(NeedsArgo.About("argocd-vault-plugin"))
+	}
+	object.Doubt = cmp.Or(object.Doubt, a.item.Doubt)
+}

@@ -1,0 +1,169 @@
+package argo
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/kubeverdict/kubeverdict/internal/deployment"
+	"github.com/kubeverdict/kubeverdict/internal/finding"
+	"github.com/kubeverdict/kubeverdict/internal/input"
+	"github.com/kubeverdict/kubeverdict/internal/objpath"
+)
+
+const trackingAnnotation = "argocd.argoproj.io/tracking-id"
+
+// step is when an object is sent.
+type step struct {
+	phase phase
+	wave  int
+}
+
+func (s step) compare(other step) int {
+	return cmp.Or(cmp.Compare(s.phase, other.phase), cmp.Compare(s.wave, other.wave))
+}
+
+// task is an object that a sync sends.
+type task struct {
+	*deployment.Object
+	marks marks
+	step  step
+}
+
+// sync says how each object is sent, and in which wave.
+func (a *application) sync(rules *project) {
+	a.addNamespace()
+	tasks := a.tasks()
+	moveAheadOfUsers(tasks, a.Destination.Namespace)
+
+	steps := make([]step, len(tasks))
+	for i, t := range tasks {
+		steps[i] = t.step
+	}
+	slices.SortFunc(steps, step.compare)
+	steps = slices.Compact(steps)
+	for _, t := range tasks {
+		index, _ := slices.BinarySearchFunc(steps, t.step, step.compare)
+		t.Wave = index + 1
+		if !t.Implied {
+			t.marks.applyTo(t.Object, a.SyncPolicy.SyncOptions)
+			a.identify(t)
+		}
+		if object := t.Item.Object; rules != nil {
+			t.Refusal = func(namespace string) string { return rules.whyNotPermitted(object, namespace) }
+		}
+	}
+}
+
+// tasks returns the objects that are sent, and marks the others as skipped.
+func (a *application) tasks() []*task {
+	var tasks []*task
+	latest := map[string]*task{}
+	for i := range a.target.Objects {
+		object := &a.target.Objects[i]
+		if object.Object == nil {
+			continue
+		}
+		t := &task{Object: object, marks: marksOf(object.Object)}
+		t.step, t.Skipped = t.marks.step()
+		if t.Implied {
+			t.step = step{phase: beforeAll}
+		}
+		if t.Skipped != "" {
+			continue
+		}
+		tasks = append(tasks, t)
+		if name := object.Object.GetName(); name != "" {
+			key := fmt.Sprint(kindOf(object.Object), " ", cmp.Or(object.Object.GetNamespace(), a.Destination.Namespace), " ", name)
+			if earlier := latest[key]; earlier != nil {
+				earlier.Skipped = "the Application has it twice, and Argo CD sends only the last"
+			}
+			latest[key] = t
+		}
+	}
+	return slices.DeleteFunc(tasks, func(t *task) bool { return t.Skipped != "" })
+}
+
+// moveAheadOfUsers gives a Namespace or a CRD the earliest step of the objects that need it, as Argo CD does.
+func moveAheadOfUsers(tasks []*task, defaultNamespace string) {
+	namespaces, kinds := map[string]*task{}, map[schema.GroupKind]*task{}
+	for _, t := range tasks {
+		switch object := t.Item.Object; kindOf(object) {
+		case namespaceKind:
+			namespaces[object.GetName()] = t
+		case definitionKind:
+			group, _, _ := unstructured.NestedString(object.Object, "spec", "group")
+			kind, _, _ := unstructured.NestedString(object.Object, "spec", "names", "kind")
+			kinds[schema.GroupKind{Group: group, Kind: kind}] = t
+		}
+	}
+	for _, user := range tasks {
+		object := user.Item.Object
+		for _, needed := range []*task{namespaces[cmp.Or(object.GetNamespace(), defaultNamespace)], kinds[kindOf(object)]} {
+			if needed != nil && user.step.compare(needed.step) < 0 {
+				needed.step = user.step
+			}
+		}
+	}
+}
+
+// addNamespace adds the Namespace that CreateNamespace=true makes, unless the sources have it.
+func (a *application) addNamespace() {
+	name := a.Destination.Namespace
+	isIt := func(object deployment.Object) bool {
+		return object.Object != nil && kindOf(object.Object) == namespaceKind && object.Object.GetName() == name
+	}
+	if name == "" || !slices.Contains(a.SyncPolicy.SyncOptions, "CreateNamespace=true") || slices.ContainsFunc(a.target.Objects, isIt) {
+		return
+	}
+	namespace := &unstructured.Unstructured{Object: map[string]any{"apiVersion": "v1", "kind": "Namespace"}}
+	namespace.SetName(name)
+	namePath, managedPath := destinationPath.Key("namespace"), specPath.Key("syncPolicy").Key("managedNamespaceMetadata")
+	item := &input.Item{Object: namespace, Document: &input.Document{File: a.item.Document.File}, Doubt: a.item.Doubt}
+	item.Origin = func(at objpath.Path) finding.Place {
+		if len(at) > 1 && at[1].Key != "name" {
+			return a.item.Locate(slices.Concat(managedPath, at[1:]))
+		}
+		return a.item.Locate(namePath)
+	}
+	for _, gap := range a.item.Gaps {
+		if gap.Path.HasPrefix(namePath) || gap.Path.HasPrefix(managedPath) {
+			item.Doubt = new(gap.Doubt.About(gap.What))
+		}
+	}
+	object := deployment.Object{Item: item, Implied: true, Kept: true, IfPresent: deployment.Leave}
+	if managed := a.SyncPolicy.ManagedNamespaceMetadata; managed != nil {
+		namespace.SetLabels(managed.Labels)
+		namespace.SetAnnotations(managed.Annotations)
+		object.IfPresent, object.Method = deployment.Update, deployment.ServerSide
+	}
+	a.target.Objects = append(a.target.Objects, object)
+}
+
+// identify gives an object what Argo CD adds to it: the mark of its Application and, to a hook that has none, a name.
+func (a *application) identify(t *task) {
+	object := t.Item.Object
+	metadata, ok := object.Object["metadata"].(map[string]any)
+	if !ok {
+		return
+	}
+	kind := kindOf(object)
+	if kind != definitionKind {
+		if metadata["annotations"] == nil {
+			metadata["annotations"] = map[string]any{}
+		}
+		if annotations, ok := metadata["annotations"].(map[string]any); ok {
+			namespace := cmp.Or(object.GetNamespace(), a.Destination.Namespace)
+			annotations[trackingAnnotation] = fmt.Sprintf("%s:%s/%s:%s/%s", a.name, kind.Group, kind.Kind, namespace, object.GetName())
+		}
+	}
+	if t.marks.isHook() && object.GetName() == "" && object.GetGenerateName() != "" {
+		const someTime = 1_000_000_000 // it has as many digits as the real one
+		object.SetName(object.GetGenerateName() + strings.Join([]string{someRevision[:7], t.step.phase.String(), strconv.Itoa(someTime)}, "-"))
+	}
+}
