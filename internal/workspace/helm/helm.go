@@ -103,15 +103,6 @@ const (
 	ReplaceCRDs
 )
 
-// Unseen describes values that only the cluster knows. A chart that fails to render with them is unknown.
-type Unseen struct {
-	Doubt finding.Doubt
-	// What names them in a sentence: "Secret shop/values, which is encrypted".
-	What string
-	// InPlace is set if each one is there, as a placeholder or as ciphertext. Otherwise any refusal may be for their lack.
-	InPlace bool
-}
-
 func (r *Release) isDeclared() bool {
 	return r.Declared.File != ""
 }

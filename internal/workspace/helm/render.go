@@ -31,6 +31,8 @@ type run struct {
 	tracer  *tracer
 	// hidden holds the values that came from Secrets.
 	hidden []string
+	// lack is the result of lackOfAll.
+	lack *Unseen
 }
 
 // manifests is what a release renders to. An item may be a fault.
@@ -108,6 +110,7 @@ func (r *run) answerLookups(visible []*unstructured.Unstructured) bool {
 func (r *run) manifests() manifests {
 	r.tracer = newTracer(r.source, r.release.Values)
 	r.hidden = hiddenIn(r.release.Values, r.job.Answers)
+	r.lack = r.lackOfAll()
 	result := manifests{recordIsTooLarge: r.output.RecordIsTooLarge}
 	for _, fault := range r.faults() {
 		result.faults = append(result.faults, input.Unreadable(fault))
@@ -174,9 +177,7 @@ func (r *run) parse(file rendered, source []byte) []*input.Item {
 func (r *run) annotate(item *input.Item, template rendered) {
 	lack := r.lackBehind(template)
 	if item.Fault != nil {
-		if unseen := r.release.Unseen; lack == nil && unseen != nil {
-			lack = unseen
-		}
+		lack = cmp.Or(lack, r.release.Unseen)
 		if lack != nil && !item.Fault.IsUnknown() {
 			item.Fault = lack.Doubt.At(item.Fault.Place, item.Fault.Message+"; it may depend on "+lack.What)
 		}
@@ -185,6 +186,7 @@ func (r *run) annotate(item *input.Item, template rendered) {
 	item.Trace = r.tracer.of(item, template.Input, r.sourceOf(template.origin))
 	if lack != nil {
 		item.Doubt = new(lack.Doubt.About(lack.What))
+		item.Assumptions = append(item.Assumptions, finding.Assume("it does not depend on "+lack.What))
 	}
 	if template.LooksUp {
 		item.Assumptions = append(item.Assumptions, finding.Assume("the chart's lookup finds nothing that is not in the input"))
@@ -192,17 +194,6 @@ func (r *run) annotate(item *input.Item, template rendered) {
 	if r.output.Unvalidated != "" {
 		item.Assumptions = append(item.Assumptions, finding.Assume("the values meet the chart's schema, which refers to "+r.output.Unvalidated))
 	}
-}
-
-// lackBehind returns what a template was rendered without, or nil.
-func (r *run) lackBehind(template rendered) *Unseen {
-	if unseen := r.release.Unseen; unseen != nil && !unseen.InPlace {
-		return unseen
-	}
-	if template.Lacks != "" {
-		return &Unseen{Doubt: r.whyMissing(template.Lacks).Doubt, What: "the values of the subchart " + template.Lacks + ", which is not available"}
-	}
-	return nil
 }
 
 func (r *run) whyMissing(subchart string) *finding.Finding {

@@ -165,8 +165,11 @@ func TestUnseenValuesMakeAFailureUnknown(t *testing.T) {
 		{template: "{{ .Values.db.port }}", inPlace: true, want: "unknown"},
 		{template: "{{ end }}", want: "denied"},
 		{template: configMap("a", "1"), want: "a=1 in doubt"},
+		{template: configMap("a", "{{ .Values.port }}"), inPlace: true, want: "a=${PORT}"},
+		{template: configMap("a", "{{ int .Values.port }}"), inPlace: true, want: "a=0 in doubt"},
 	} {
 		release := files{"templates/a.yaml": test.template}.release()
+		release.Values = []Values{ValuesFile("more.yaml", []byte("port: ${PORT}"))}
 		unseen.InPlace, release.Unseen = test.inPlace, &unseen
 		expect(t, outcomes(newRenderer().Template(release)), test.want)
 	}
