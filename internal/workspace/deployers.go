@@ -6,6 +6,7 @@ import (
 
 	"github.com/kubeverdict/kubeverdict/internal/deployment"
 	"github.com/kubeverdict/kubeverdict/internal/finding"
+	"github.com/kubeverdict/kubeverdict/internal/workspace/argo"
 	"github.com/kubeverdict/kubeverdict/internal/workspace/deployer"
 	"github.com/kubeverdict/kubeverdict/internal/workspace/flux"
 	"github.com/kubeverdict/kubeverdict/internal/workspace/helm"
@@ -16,10 +17,11 @@ import (
 // deployers lists the controllers whose objects are followed.
 var deployers = []deployer.Deployer{
 	flux.Deployer{},
+	argo.Deployer{},
 }
 
 // Tasks lists what a child process can be asked to do.
-var Tasks = []render.Handler{kustomize.Task, helm.Task, flux.Task}
+var Tasks = []render.Handler{kustomize.Task, helm.Task, flux.Task, argo.Task}
 
 // Rules lists the rules of the findings that a deployment may carry.
 var Rules = []*finding.Rule{deployer.BrokenDependency, deployer.ReferenceLoop, flux.LostField, kustomize.LoadRestriction}
