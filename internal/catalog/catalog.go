@@ -28,8 +28,7 @@ type Catalog struct {
 	// Folder holds GROUP/KIND_VERSION.json, and is read from Files. It may be empty.
 	Folder string
 	Files  *confine.Files
-	// Pulled holds the store of each revision, the newest first.
-	Pulled []*lock.Store
+	Pulled *lock.Store
 	// Deployments show how each kind is used, which tells of its scope.
 	Deployments []*deployment.Deployment
 
@@ -126,10 +125,8 @@ func (c *Catalog) find(kind schema.GroupVersionKind) (version, error) {
 			return version{}, err
 		}
 	}
-	for _, store := range c.Pulled {
-		if pulled, _ := store.Schema(path); pulled.Data != nil {
-			return parse(kind, pulled.Origin, pulled.Data)
-		}
+	if pulled, _ := c.Pulled.Schema(path); pulled.Data != nil {
+		return parse(kind, pulled.Origin, pulled.Data)
 	}
 	return version{}, nil
 }

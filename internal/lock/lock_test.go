@@ -124,6 +124,20 @@ func TestStore(t *testing.T) {
 	}
 }
 
+func TestAnEarlierRevisionGoesByItsOwnLockFirst(t *testing.T) {
+	folder := t.TempDir()
+	base, current := Fake(folder), Fake(folder)
+	base.AddFile("https://example.com/a", []byte("old a"))
+	current.AddFile("https://example.com/a", []byte("new a"))
+	current.AddFile("https://example.com/b", []byte("new b"))
+	earlier := current.Earlier(base.lock)
+	a, _ := earlier.File("https://example.com/a")
+	b, _ := earlier.File("https://example.com/b")
+	if string(a) != "old a" || string(b) != "new b" || len(current.Asked()) != 1 {
+		t.Errorf("got %q and %q, and the newer store was asked for %v", a, b, current.Asked())
+	}
+}
+
 func TestRunsShareACache(t *testing.T) {
 	cache := Cache{t.TempDir()}
 	var runs sync.WaitGroup

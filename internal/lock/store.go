@@ -22,6 +22,8 @@ var NotPulled = finding.Doubt{Label: "need a download", Remedy: "run `kubeverdic
 type Store struct {
 	lock  Lock
 	cache Cache
+	// newer answers for the sources that the lock lacks.
+	newer *Store
 
 	mu sync.Mutex
 	// asked holds each source as it was written, by its Key.
@@ -65,6 +67,16 @@ type Schema struct {
 // NewStore returns a Store. The lock, which may be nil, must not change while the Store is in use.
 func NewStore(lock Lock, cache Cache) *Store {
 	return &Store{lock: lock, cache: cache, asked: map[Source]Source{}, loaded: map[Source]func() (content, error){}}
+}
+
+// Earlier returns the Store of an earlier revision. It goes by that revision's own lock, and asks s for the rest.
+func (s *Store) Earlier(lock Lock) *Store {
+	if s == nil {
+		return nil
+	}
+	earlier := NewStore(lock, s.cache)
+	earlier.newer = s
+	return earlier
 }
 
 // Chart returns a chart's archive.
@@ -116,6 +128,9 @@ var errNotLocked = errors.New("not locked")
 func (s *Store) get(source Source) (content, *finding.Finding) {
 	found, err := content{}, errNotLocked
 	if s != nil {
+		if _, locked := s.lock[source.Key()]; !locked && s.newer != nil {
+			return s.newer.get(source)
+		}
 		found, err = s.loader(source)()
 	}
 	var state string
