@@ -14,6 +14,7 @@ import (
 
 var (
 	noDefinition = finding.Doubt{Label: "have no CRD", Remedy: "run `kubeverdict pull`, or give the CRDs with --cluster-state", Routine: true}
+	noSchema     = finding.Doubt{Label: "have no CRD, and no schema in the catalogue", Remedy: "name the CRDs under `crds` in the configuration", Routine: true}
 	otherServer  = finding.Doubt{Label: "are of a kind that is not served here", Remedy: "see each one's reason"}
 )
 
@@ -79,16 +80,20 @@ func (p *pass) judgeUnserved(e *entry) {
 		why = p.cluster.WhyUnserved(kind)
 		p.unserved[kind] = why
 	}
+	lacking := noDefinition
+	if p.session.loan.IsUnlisted(kind) {
+		lacking = noSchema
+	}
 	switch {
 	case p.session.loan.Origin(kind.GroupKind()) != "": // The real CRD may serve more versions than we have schemas for.
-		e.Result.SetUnknown(noDefinition.About(kind.Group).At(finding.Place{}, "no CRD for "+kind.Kind))
+		e.Result.SetUnknown(lacking.About(kind.Group).At(finding.Place{}, "no CRD for "+kind.Kind))
 	case why.Certain:
 		status := server.NotServed(kind).Status
 		e.Result.Deny(server.StageDiscovery, status)
 		e.Result.Message += ": " + why.Advice
 		e.addCauses(finding.Finding{Field: why.Field, Path: objpath.Of(why.Field), Message: status.Message, Hint: why.Advice})
 	case why.LacksDefinition:
-		e.Result.SetUnknown(noDefinition.About(kind.Group).At(finding.Place{}, why.Advice))
+		e.Result.SetUnknown(lacking.About(kind.Group).At(finding.Place{}, why.Advice))
 	default:
 		e.Result.SetUnknown(otherServer.About(kind.Group).At(finding.Place{}, why.Advice))
 	}

@@ -104,9 +104,18 @@ func (c *Catalog) define(kind schema.GroupKind, names []string) made {
 	return made{definition, fmt.Sprintf("%s (taken to be %s)", strings.Join(origins, " and "), scopeWords[scope])}
 }
 
-// Ask looks for a kind's schema without making anything of it, which is how `pull` learns that one is wanted.
-func (c *Catalog) Ask(kind schema.GroupVersionKind) {
-	_, _ = c.find(kind) // `check` reports a file that cannot be used
+// Ask is a cluster.Supplier that only looks for the schemas, which is how `pull` learns that they are wanted.
+func (c *Catalog) Ask(kind schema.GroupKind, versions []string) (*apiextensionsv1.CustomResourceDefinition, string) {
+	for _, name := range versions {
+		_, _ = c.find(kind.WithVersion(name)) // `check` reports a file that cannot be used
+	}
+	return nil, ""
+}
+
+// Lacks reports whether `pull` has looked for a kind's schema, and found none.
+func (c *Catalog) Lacks(kind schema.GroupVersionKind) bool {
+	pulled, missing := c.Pulled.Schema(lock.SchemaPath(kind.Group, kind.Version, kind.Kind))
+	return missing == nil && pulled.Data == nil
 }
 
 // find returns the zero version for a kind that has no schema.

@@ -32,7 +32,9 @@ type Options struct {
 	// StateOf holds, by a cluster's name, the objects that exist in that one alone.
 	StateOf map[string][]*input.Item
 	// Suppliers make the CRDs that neither the repository nor the state has.
-	Suppliers   []cluster.Supplier
+	Suppliers []cluster.Supplier
+	// Unlisted, if set, reports whether a pull has found no schema for a kind.
+	Unlisted    func(schema.GroupVersionKind) bool
 	Controllers controller.Settings
 
 	// Kubectl is the client of the objects that no deployer names.
@@ -108,7 +110,7 @@ func (c *Checker) Run(current, base *workspace.Workspace) *Report {
 	plan.findings = slices.Concat(c.stateFindings(plan), plan.findings)
 
 	var done atomic.Int64
-	run := run{hasBase: plan.hasBase, resolver: cluster.Resolver{Repository: plan.library, Suppliers: c.options.Suppliers}, options: apply.Options{
+	run := run{hasBase: plan.hasBase, resolver: cluster.Resolver{Repository: plan.library, Suppliers: c.options.Suppliers, Unlisted: c.options.Unlisted}, options: apply.Options{
 		Kubectl: c.options.Kubectl, User: c.options.User, Subresource: c.options.Subresource, Controllers: controller.All(c.options.Controllers),
 		Trace: c.options.Trace, KeepStored: c.options.KeepStored, NoShortcuts: c.options.NoShortcuts, Observe: observe,
 	}}

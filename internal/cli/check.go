@@ -26,6 +26,7 @@ type checkCommand struct {
 	offline  offlineFlags
 	identity identityFlags
 	source   sourceFlags
+	schemas  schemasFlag
 	options  check.Options
 
 	clientSide *choice[bool]
@@ -51,6 +52,7 @@ func newCheckCommand() *cobra.Command {
 	c.offline.register(cmd)
 	c.identity.register(cmd)
 	c.source.register(cmd)
+	c.schemas.register(cmd)
 	flags := cmd.Flags()
 	flags.StringVar(&c.source.base, "base", "", "the earlier manifests, to judge changes as updates: a `PATH`, or git:REF")
 	flags.StringVarP(&c.options.Kubectl.Namespace, "namespace", "n", "", "the `NAMESPACE` of objects that name none (default \"default\")")
@@ -150,19 +152,25 @@ func (c *checkCommand) check(cmd *cobra.Command, setup *offlineSetup) (*check.Re
 	if options.User, err = c.identity.identity(); err != nil {
 		return nil, err
 	}
-	options.Suppliers = append(options.Suppliers, workspace.Definition)
+	schemas, err := c.schemas.catalog(setup)
+	if err != nil {
+		return nil, err
+	}
+	options.Suppliers, options.Unlisted = append(options.Suppliers, workspace.Definition, schemas.Definition), schemas.Lacks
 	checker, err := check.New(*options)
 	if err != nil {
 		return nil, err
 	}
-	current, base, err := c.source.read(setup.paths, workspace.Options{
-		Files: confine.New(setup.confine, setup.paths...), Stdin: cmd.InOrStdin(), Skip: setup.skipFile, Variables: setup.config.Vars,
-		Namespace: options.Kubectl.Namespace, Progress: progress.of("builds rendered"), State: setup.stateIn,
-		Cluster: func() helm.Cluster { return clusterForCharts(checker.APIVersions(), setup.state) },
-	})
+	reading := setup.readOptions(cmd, checker)
+	reading.Namespace, reading.Progress = options.Kubectl.Namespace, progress.of("builds rendered")
+	current, base, err := c.source.read(setup.paths, reading)
+	if err == nil {
+		err = setup.addNamedDefinitions(current)
+	}
 	if err != nil {
 		return nil, err
 	}
+	schemas.Deployments = current.Deployments
 	if setup.only != "" {
 		if err := onlyCluster(setup.only, current, base); err != nil {
 			return nil, err
@@ -174,5 +182,18 @@ func (c *checkCommand) check(cmd *cobra.Command, setup *offlineSetup) (*check.Re
 			return nil, err
 		}
 	}
-	return checker.Run(current, base), nil
+	outcome := checker.Run(current, base)
+	for _, problem := range schemas.Problems() {
+		fmt.Fprintln(cmd.ErrOrStderr(), report.Printable("kubeverdict: "+problem.Error()))
+	}
+	return outcome, nil
+}
+
+// readOptions says how to read the paths for a checker.
+func (s *offlineSetup) readOptions(cmd *cobra.Command, checker *check.Checker) workspace.Options {
+	return workspace.Options{
+		Files: confine.New(s.confine, s.paths...), Stdin: cmd.InOrStdin(), Skip: s.skipFile, Variables: s.config.Vars,
+		State: s.stateIn, Pulled: s.pulled.store,
+		Cluster: func() helm.Cluster { return clusterForCharts(checker.APIVersions(), s.state) },
+	}
 }

@@ -62,8 +62,9 @@ type offlineSetup struct {
 	platform engine.Platform
 	confine  bool
 	// only is what --cluster gave.
-	only  string
-	state []*input.Item
+	only   string
+	state  []*input.Item
+	pulled pulled
 	// stateOf holds the state of single clusters, by their names in the configuration.
 	stateOf map[string][]*input.Item
 	// stateFiles holds the RealPath of each file that state was read from.
@@ -194,6 +195,9 @@ func (f *offlineFlags) read(cmd *cobra.Command, paths []string) (*offlineSetup, 
 	s.cluster = s.config.Server()
 	s.cluster.Version = cmp.Or(f.version, s.cluster.Version)
 	maps.Copy(s.cluster.RuntimeConfig, f.runtimeConfig)
+	if err := s.findPulled(); err != nil {
+		return nil, err
+	}
 	return s, s.readAllState(cmd, f.state)
 }
 

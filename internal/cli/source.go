@@ -54,18 +54,28 @@ func (f *sourceFlags) read(paths []string, options workspace.Options) (current, 
 	return current, base, err
 }
 
-func (f *sourceFlags) readBase(paths []string, options workspace.Options) (*workspace.Workspace, error) {
+func (f *sourceFlags) readBase(paths []string, options workspace.Options) (base *workspace.Workspace, err error) {
+	err = f.withBase(paths, options.Files.Strict, func(files *confine.Files, basePaths []string) error {
+		options.Files, options.IsBase = files, true
+		options.Pulled = options.Pulled.Earlier(lockOfBase(files, basePaths))
+		base, err = workspace.Read(basePaths, options)
+		return err
+	})
+	return base, err
+}
+
+// withBase calls use while the files of the base exist.
+func (f *sourceFlags) withBase(paths []string, strict bool, use func(files *confine.Files, paths []string) error) error {
 	basePaths := []string{f.base}
 	if revision, ok := strings.CutPrefix(f.base, "git:"); ok {
 		tree, err := gitref.Open(revision, paths)
 		if err != nil {
-			return nil, fmt.Errorf("--base %s: %w", f.base, err)
+			return fmt.Errorf("--base %s: %w", f.base, err)
 		}
 		defer tree.Close()
 		basePaths = tree.Paths
 	}
-	options.Files, options.IsBase = confine.New(options.Files.Strict, basePaths...), true
-	return workspace.Read(basePaths, options)
+	return use(confine.New(strict, basePaths...), basePaths)
 }
 
 // readState returns what paths hold or build, as objects that exist. The options need their Files.

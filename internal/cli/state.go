@@ -71,7 +71,7 @@ func (s *offlineSetup) readState(cmd *cobra.Command, files *confine.Files, paths
 func (s *offlineSetup) stateOptions(cmd *cobra.Command, files *confine.Files) workspace.Options {
 	namespace, _ := cmd.Flags().GetString("namespace") // It is empty for a command that has no such flag.
 	return workspace.Options{
-		Files: files, Stdin: cmd.InOrStdin(), Variables: s.config.Vars, Namespace: namespace, State: s.stateIn,
+		Files: files, Stdin: cmd.InOrStdin(), Variables: s.config.Vars, Namespace: namespace, State: s.stateIn, Pulled: s.pulled.store,
 		Cluster: func() helm.Cluster {
 			var apiVersions []string
 			if s.selectRelease() == nil { // The command meets either error again, and reports it.

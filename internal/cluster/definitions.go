@@ -51,6 +51,8 @@ type Supplier func(kind schema.GroupKind, versions []string) (definition *apiext
 type Resolver struct {
 	Repository Library
 	Suppliers  []Supplier
+	// Unlisted, if set, reports whether a pull has found no schema for a kind.
+	Unlisted func(schema.GroupVersionKind) bool
 }
 
 // Loan is what a Resolver has installed in one cluster.
@@ -167,6 +169,11 @@ func (l *Loan) InRepository(kind schema.GroupKind) []server.Object {
 // IsSupplied reports whether one of the resolver's Suppliers made a kind's CRD.
 func (l *Loan) IsSupplied(kind schema.GroupKind) bool {
 	return l.lent[kind].supplied
+}
+
+// IsUnlisted reports whether another pull would not bring a kind's schema either.
+func (l *Loan) IsUnlisted(kind schema.GroupVersionKind) bool {
+	return l.resolver.Unlisted != nil && l.resolver.Unlisted(kind)
 }
 
 // Return takes out a kind's lent CRD, to make room for the deployment that brings its own.

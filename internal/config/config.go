@@ -46,6 +46,12 @@ type Config struct {
 	controller.Settings `json:",inline"`
 	Audit               Audit `json:"audit"`
 
+	// Schemas is a folder of JSON schemas, and Catalog the URL from which `pull` takes them.
+	Schemas string `json:"schemas"`
+	Catalog string `json:"catalog"`
+	// CRDs holds the URLs of files with CRDs, for `pull`.
+	CRDs []string `json:"crds"`
+
 	Vars     map[string]string   `json:"vars"`
 	Skip     []Match             `json:"skip"`
 	Rules    map[string]severity `json:"rules"`
@@ -152,6 +158,7 @@ func (c *Config) resolvePaths() error {
 			errs = append(errs, c.resolve(&state[i], objpath.Of("clusters", name, "clusterState").Index(i)))
 		}
 	}
+	errs = append(errs, c.resolve(&c.Schemas, objpath.Of("schemas")))
 	return errors.Join(append(errs, c.resolve(&c.Baseline, objpath.Of("baseline")))...)
 }
 

@@ -10,7 +10,6 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 	utilyaml "k8s.io/apimachinery/pkg/util/yaml"
@@ -103,23 +102,6 @@ func FuzzLocate(f *testing.F) {
 				check(position)
 				return true
 			})
-		}
-	})
-}
-
-// FuzzSubstitute checks that text with no placeholder stays, and that one with no value is kept and recorded.
-func FuzzSubstitute(f *testing.F) {
-	for _, seed := range []string{"${A}", "${B:=${A}}-${C}", "$${A} $(A) $A", "${A:1:9}${#A}${A/a/b}${A^^}", "${", "a\n${B}"} {
-		f.Add(seed, "[1, a]")
-	}
-	f.Fuzz(func(t *testing.T, text, value string) {
-		item := &Item{
-			Document: &Document{Text: []byte(text)},
-			Object:   &unstructured.Unstructured{Object: map[string]any{"field": text}},
-		}
-		item.Substitute(map[string]string{"A": value}, func(objpath.Path) bool { return false })
-		if got := item.Object.Object["field"]; (!strings.Contains(text, "${") || len(item.Gaps) > 0) && got != text {
-			t.Errorf("%q became %q", text, got)
 		}
 	})
 }

@@ -87,7 +87,8 @@ func (o *Object) Rewrite(rewrite func(string) string) {
 	r := &o.Result
 	r.Message = rewrite(r.Message)
 	for i := range r.Causes {
-		r.Causes[i].Message = rewrite(r.Causes[i].Message)
+		cause := &r.Causes[i]
+		cause.Field, cause.Message, cause.Hint = rewrite(cause.Field), rewrite(cause.Message), rewrite(cause.Hint)
 	}
 	for i := range r.Warnings {
 		r.Warnings[i] = rewrite(r.Warnings[i])

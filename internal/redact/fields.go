@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/kubeverdict/kubeverdict/internal/finding"
 	"github.com/kubeverdict/kubeverdict/internal/input"
@@ -106,9 +107,16 @@ func mayBeCopy(key, value string) bool {
 	return len(value) > longestNote || strings.ContainsAny(value, "{\n") || strings.HasSuffix(name, ".value") || strings.Contains(strings.ToLower(name), "passw")
 }
 
-// isRunTogether reports whether a key with no value is an entry that lacks its ": ", as in {password:hunter2}.
-func isRunTogether(key string, value any) bool {
-	return value == nil && strings.ContainsAny(key, ":= ")
+// isMisplacedValue reports whether a key of a Secret may be a value that has lost its place: an entry that lacks
+// its ": ", as in {password:hunter2}, or a line of an env file that lacks its "=" or goes on from the line before.
+func isMisplacedValue(path objpath.Path, value any) bool {
+	key := path[len(path)-1].Key
+	if value != nil && value != "" && value != "PQ==" { // a line that ends in == gives the value "=", in base64
+		return false
+	}
+	const longestName = 12
+	mixesAll := strings.ContainsAny(key, "0123456789") && key != strings.ToLower(key) && key != strings.ToUpper(key)
+	return key != "" && (len(validation.IsConfigMapKey(key)) > 0 || len(key) >= longestName && mixesAll)
 }
 
 // publicWords returns what a message may say of an object, even where a value spells the same.
@@ -118,8 +126,8 @@ func publicWords(subject finding.Subject, manifest *unstructured.Unstructured) v
 		secretType, _ := manifest.Object["type"].(string)
 		words = append(words, manifest.GetName(), manifest.GetNamespace(), secretType)
 		objpath.Walk(manifest.Object, func(path objpath.Path, value any) bool {
-			if key := path[len(path)-1].Key; !isRunTogether(key, value) {
-				words = append(words, key)
+			if !isMisplacedValue(path, value) {
+				words = append(words, path[len(path)-1].Key)
 			}
 			return true
 		})

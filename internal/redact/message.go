@@ -20,7 +20,7 @@ var (
 		`is invalid: |field not declared in schema|strict decoding error|illegal base64`)
 	// quotedByBuild is where a build starts to print an object, a literal, an env file's line or a patch back.
 	quotedByBuild = regexp.MustCompile(`(?s)(?:\{"|\[[^\]\n]*=|map\[|\bapiVersion: |(literal source:? |invalid utf8 bytes|unable to parse SM or JSON patch from |` +
-		"cannot unmarshal \\S+ |cannot decode |unknown anchor |invalid map key: |unsupported map key|invalid character |node contents:|-- FILE)).*")
+		"cannot unmarshal \\S+ |cannot decode |unknown anchor |invalid map key: |unsupported map key|invalid character |out of bounds for value |node contents:|-- FILE)).*")
 	// envLine is where kustomize quotes what it took for the name of a variable.
 	envLine = regexp.MustCompile(`"(?:[^"\\]|\\.)*"( is not a valid key name)`)
 )

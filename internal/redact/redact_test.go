@@ -41,7 +41,7 @@ func TestMessagesAboutASecret(t *testing.T) {
 		`Secret "postgres-login" is invalid: data[password]: a valid key is [a-z]`: "",
 		`x: Invalid value: "a": a name is longer`:                                  `x: Invalid value: "<redacted>": a name is longer`,
 		`.data.x: expected string, got &value.valueUnstructured{Value:1}`:          `.data.x: expected string, got <redacted>`,
-		`.stringData.no:space-4711: field not declared in schema`:                  `.stringData.no:<redacted>: field not declared in schema`,
+		`.stringData.no:space-4711: field not declared in schema`:                  `.stringData.<redacted>: field not declared in schema`,
 		`a policy denied request: a, postgres and hunter2 in postgres-login`:       `a policy denied request: <redacted>, <redacted> and <redacted> in postgres-login`,
 		`it was earlier-4711, or cG9zdGdyZXM=`:                                     `it was <redacted>, or <redacted>`,
 		`a line is second-4711, xstray-4711x`:                                      `a line is <redacted>, x<redacted>x`,
@@ -77,6 +77,7 @@ func TestStored(t *testing.T) {
 			want: `kind: Secret, type: Opaque, data: {a: <redacted>}, metadata: {name: hunter2, labels: {b: hunter2},
 				annotations: {owner: me, copy: <redacted>, url: <redacted>, openshift.io/token-secret.value: <redacted>}}`,
 		},
+		"a value for a key": {manifest: `kind: Secret, data: {EMPTY_1: "", MIIEvQIBADAN9: ""}`, want: `kind: Secret, data: {EMPTY_1: <redacted>, <redacted>: <redacted>}`},
 		"Secrets within": {
 			manifest: `kind: A, a: [{kind: Secret, data: {b: c}}, {kind: Secret, name: d}], e: "kind: Secret\ndata: {}", f: {target: {kind: Secret}, patch: g}`,
 			want:     `kind: A, a: [{kind: Secret, data: {b: <redacted>}}, {kind: Secret, name: d}], e: <redacted>, f: {target: {kind: Secret}, patch: <redacted>}`,

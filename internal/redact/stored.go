@@ -26,7 +26,13 @@ func (c *Censor) Stored(manifest *unstructured.Unstructured, stored []byte) *uns
 		c.masker.Generated(manifest.GetGenerateName())
 	}
 	if object.GetKind() != "CustomResourceDefinition" {
-		secretFields(object.Object, func(path objpath.Path, _ any) { path.Set(object.Object, input.Redacted) })
+		secretFields(object.Object, func(path objpath.Path, value any) {
+			if isMisplacedValue(path, value) {
+				path.Remove(object.Object)
+				path = path[:len(path)-1].Key(input.Redacted)
+			}
+			path.Set(object.Object, input.Redacted)
+		})
 	}
 
 	own, shared := c.valuesOf(holder{manifest.GetKind(), manifest.GetName()}), c.shared()

@@ -48,8 +48,8 @@ func valuesOf(items []*input.Item) valueSet {
 			values = appendEncodings(values, hidden)
 		}
 		secretFields(item.Object.Object, func(path objpath.Path, value any) {
-			if key := path[len(path)-1].Key; isRunTogether(key, value) {
-				values = appendForms(values, key[strings.IndexAny(key, ":= ")+1:])
+			if isMisplacedValue(path, value) {
+				values = appendForms(values, path[len(path)-1].Key)
 			} else if value != nil {
 				values = appendEncodings(values, fmt.Sprint(value))
 			}
