@@ -26,6 +26,7 @@ var (
 	missingParams    = finding.Doubt{Label: "meet a policy whose parameters are missing", Remedy: "give the parameters with --cluster-state"}
 	assumedNamespace = finding.Doubt{Label: "rest on a Namespace that is not in the input", Remedy: "give it with --cluster-state"}
 	missingAccess    = finding.Doubt{Label: "rest on roles or bindings that are not in the input", Remedy: "give them with --cluster-state"}
+	assumedScope     = finding.Doubt{Label: "rest on a scope that their schema does not give", Remedy: "give the CRD"}
 	assumedRange     = finding.Doubt{Label: "rest on the cluster's service range", Remedy: "give its ServiceCIDR named kubernetes with --cluster-state"}
 	unseenUsage      = finding.Doubt{Label: "may be counted in a quota already", Remedy: "take the snapshot with --workloads, or give the present objects with --base"}
 )
@@ -82,6 +83,9 @@ func (p *pass) doubtAboutAccess(o *outcome.Object, response *server.Response) *f
 	}
 	if stage != server.StageAuthorization {
 		return nil
+	}
+	if o.Target.Namespace == "" && p.session.loan.IsSupplied(o.Target.Kind.GroupKind()) {
+		return unknownFor(assumedScope, o.Target.Kind.Kind, "it is refused if its kind is cluster-scoped, as we assume: %s", response.Status.Message)
 	}
 	if missing := diagnose.MissingRoles(response.Status); missing != "" && !p.holdsAllRBAC("Role", "ClusterRole") {
 		return unknownFor(missingAccess, "", "this user is bound to a role that is not in the input: %s", missing)
