@@ -167,3 +167,27 @@ func TestTheManualListsEveryRule(t *testing.T) {
 		}
 	}
 }
+
+func TestARenamedBuildIsStillAnUpdate(t *testing.T) {
+	build := func(key, name, value string) *deployment.Deployment {
+		manifest := `{apiVersion: v1, kind: ConfigMap, metadata: {name: ` + name + `}, immutable: true, data: {a: ` + value + `}}`
+		d := plainFiles(parse([]byte(manifest))).Deployments[0]
+		d.Key, d.Source = key, key
+		return d
+	}
+	checker, err := check.New(check.Options{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	report := checker.Run(
+		&workspace.Workspace{Deployments: []*deployment.Deployment{build("fresh", "other", "two"), build("renamed", "frozen", "two")}},
+		&workspace.Workspace{Deployments: []*deployment.Deployment{build("old", "frozen", "one"), build("gone", "third", "one")}},
+	)
+	var got []string
+	for _, change := range report.Changes {
+		got = append(got, fmt.Sprint(change.Change, " ", change.Name))
+	}
+	if want := []string{"added other", "changed frozen", "removed third"}; !slices.Equal(got, want) || report.Summary.Denied != 1 {
+		t.Errorf("got %q and %+v", got, report.Summary)
+	}
+}

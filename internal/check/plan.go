@@ -76,7 +76,7 @@ func newPlan(current, base *workspace.Workspace, options Options) *plan {
 		return p
 	}
 
-	for _, from := range renamed(filled(base), present) {
+	for _, from := range asSucceeded(filled(base), present) {
 		d := destinationOf(keyOf(from))
 		batch := p.batchOf(from, options, false)
 		builtNow := slices.ContainsFunc(d.current, func(successor apply.Batch) bool { return successor.Key == from.Key && successor.IsWhole() })
@@ -91,27 +91,6 @@ func newPlan(current, base *workspace.Workspace, options Options) *plan {
 		}
 	}
 	return p
-}
-
-// renamed gives each earlier deployment the cluster and the key of its successor, where those have changed.
-func renamed(earlier, present []*deployment.Deployment) []*deployment.Deployment {
-	byKey := map[string][]*deployment.Deployment{}
-	for _, d := range present {
-		byKey[d.Key] = append(byKey[d.Key], d)
-	}
-	for i, from := range earlier {
-		successors := byKey[from.Key]
-		switch {
-		case len(earlier) == 1 && len(present) == 1: // They are each other's, wherever they lie.
-			successors = present
-		case len(successors) != 1 || from.Cluster != "" && successors[0].Cluster != "":
-			continue
-		}
-		moved := *from
-		moved.Cluster, moved.Key = successors[0].Cluster, successors[0].Key
-		earlier[i] = &moved
-	}
-	return earlier
 }
 
 // filled returns the deployments that hold anything.

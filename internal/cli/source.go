@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"path/filepath"
 	"strings"
 	"time"
 
@@ -59,9 +60,25 @@ func (f *sourceFlags) readBase(paths []string, options workspace.Options) (base 
 		options.Files, options.IsBase = files, true
 		options.Pulled = options.Pulled.Earlier(lockOfBase(files, basePaths))
 		base, err = workspace.Read(basePaths, options)
+		if err == nil && len(basePaths) > 0 && strings.HasPrefix(f.base, "git:") {
+			dropFolder(base, files.Checkout(basePaths[0]))
+		}
 		return err
 	})
 	return base, err
+}
+
+// dropFolder takes a temporary folder's name out of what a report may print, since it differs on every run.
+func dropFolder(from *workspace.Workspace, folder string) {
+	drop := strings.NewReplacer(folder+string(filepath.Separator), "", folder, ".").Replace
+	for _, d := range from.Deployments {
+		d.Source = drop(d.Source)
+		for _, object := range d.Objects {
+			if object.Fault != nil {
+				object.Fault.Message = drop(object.Fault.Message)
+			}
+		}
+	}
 }
 
 // withBase calls use while the files of the base exist.
