@@ -3,6 +3,7 @@ package main
 
 import (
 	"os"
+	_ "time/tzdata" // As in kube-apiserver, a CronJob's timeZone does not depend on the machine.
 
 	"github.com/kubeverdict/kubeverdict/internal/cli"
 	_ "github.com/kubeverdict/kubeverdict/internal/gctune"

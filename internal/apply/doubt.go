@@ -6,7 +6,9 @@ import (
 	"net/http"
 	"slices"
 
+	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/kubeverdict/kubeverdict/internal/celreads"
@@ -112,6 +114,23 @@ func (p *pass) doubtAboutRange(o *outcome.Object, response *server.Response) *fi
 		return nil
 	}
 	return unknownFor(assumedRange, "", "it is refused if the only service range is %s, as we assume: %s", builtin.ServiceRange, response.Status.Details.Causes[0].Message)
+}
+
+// lookPastRanges returns a Service's refusal for something else, if a range that we assumed hides one. Addresses are allocated before validation.
+func (p *pass) lookPastRanges(e *entry, response *server.Response) *server.Response {
+	if response.Allowed() || p.doubtAboutRange(e.Object, response) == nil {
+		return response
+	}
+	anywhere := e.object().DeepCopy()
+	for _, field := range []string{"clusterIP", "clusterIPs", "ipFamilies", "ipFamilyPolicy"} {
+		if field != "clusterIP" || text(anywhere, "spec", field) != corev1.ClusterIPNone {
+			unstructured.RemoveNestedField(anywhere.Object, "spec", field)
+		}
+	}
+	if other := p.sender.send(e, anywhere, nil, true); other.Stage() == server.StageValidation {
+		return other
+	}
+	return response
 }
 
 // doubtAboutUsage is for a quota whose usage may hold this very object already.

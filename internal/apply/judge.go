@@ -54,7 +54,7 @@ func (p *pass) submit(e *entry) *server.Response {
 	if !p.prepare(e) {
 		return nil
 	}
-	response := p.send(e)
+	response := p.lookPastRanges(e, p.send(e))
 	if response.Allowed() && (p.isBase || p.session.options.KeepStored) {
 		e.Stored = response.Body
 	}
