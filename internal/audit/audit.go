@@ -11,6 +11,7 @@ import (
 	"github.com/kubeverdict/kubeverdict/internal/audit/forgery"
 	"github.com/kubeverdict/kubeverdict/internal/cluster"
 	"github.com/kubeverdict/kubeverdict/internal/controller"
+	"github.com/kubeverdict/kubeverdict/internal/engine"
 	"github.com/kubeverdict/kubeverdict/internal/finding"
 	"github.com/kubeverdict/kubeverdict/internal/input"
 	"github.com/kubeverdict/kubeverdict/internal/objpath"
@@ -30,20 +31,22 @@ type Options struct {
 type Audit struct {
 	options Options
 	cluster *server.Server
-	// items holds those that are in the cluster, and byTarget the last of each name.
+	// items holds those that are in the cluster: of two with one name, the later.
 	items    []*input.Item
 	byTarget map[server.Target]*input.Item
 	// stateFindings holds what loading the state showed.
 	stateFindings []finding.Finding
+	// proofs holds the forgery behind each finding that has one.
+	proofs map[identity]*forgery.Forgery
 
 	policies      func() []*policy
 	forgeries     func() *forgery.Search
-	labelFindings func() []Finding
+	labelFindings func() []finding.Finding
 }
 
 // New takes the items as state that exists. One that is no object is a finding.
 func New(items []*input.Item, options Options) (*Audit, error) {
-	a := &Audit{options: options, byTarget: map[server.Target]*input.Item{}}
+	a := &Audit{options: options, byTarget: map[server.Target]*input.Item{}, proofs: map[identity]*forgery.Forgery{}}
 	options.Cluster.PartialState = true
 	loaded, err := cluster.Load(options.Cluster, items)
 	if err != nil {
@@ -53,7 +56,10 @@ func New(items []*input.Item, options Options) (*Audit, error) {
 	a.index(loaded.Items)
 	a.policies, a.labelFindings = sync.OnceValue(a.readPolicies), sync.OnceValue(a.runLabelControllers)
 	a.forgeries = sync.OnceValue(func() *forgery.Search {
-		return forgery.Find(forgery.Cluster{Server: a.cluster, Options: options.Cluster, Controllers: options.Controllers, Given: a.given()}, options.Settings)
+		return forgery.Find(forgery.Cluster{
+			Server: a.cluster, Options: loaded.Options, Controllers: options.Controllers,
+			Platform: string(engine.PlatformOf(a.cluster.Engines())), Given: a.given(),
+		}, options.Settings)
 	})
 	return a, nil
 }
@@ -84,40 +90,44 @@ func (a *Audit) given() []server.Object {
 
 // Run applies every rule that is not turned off.
 func (a *Audit) Run() *Report {
-	report := &Report{Header: input.Header{APIVersion: input.OwnVersion, Kind: "AuditReport"}, Findings: []Finding{}, Objects: len(a.items)}
-	for _, rule := range Rules {
+	report := &Report{Header: input.Header{APIVersion: input.OwnVersion, Kind: "AuditReport"}, Findings: []finding.Finding{}, Objects: len(a.items)}
+	for _, rule := range allRules {
 		set := a.options.Severities[rule.Name]
 		if set == finding.Off {
 			continue
 		}
-		rule.find(a, func(f Finding) {
-			if f.Rule = rule.Name; f.Severity != finding.Note { // information stays so
+		rule.find(a, func(f finding.Finding) {
+			f.Rule = rule.Name
+			if f.Severity != finding.Note { // information stays so
 				f.Severity = cmp.Or(set, f.Severity)
 			}
 			report.Findings = append(report.Findings, f)
 		})
 	}
-	slices.SortStableFunc(report.Findings, func(x, y Finding) int {
-		return cmp.Or(y.Severity.Compare(x.Severity), cmp.Compare(x.File, y.File), cmp.Compare(x.Line, y.Line))
-	})
+	slices.SortStableFunc(report.Findings, gravestFirst)
 	if a.options.Severities[forgeableLabel.Name] != finding.Off {
-		report.Owners = a.forgeries().Owners()
+		report.Owners, report.TrustedLabels = a.forgeries().Owners(), a.forgeries().TrustedLabels()
+		report.NotTried = forgery.NotTried
 	}
 	return report
 }
 
 // at makes a finding about a field of a stored object. It has no place if the object was not read from a file.
-func (a *Audit) at(target server.Target, path objpath.Path, severity finding.Severity, message string) Finding {
-	f := Finding{Finding: finding.Finding{Severity: severity, Message: message}, Object: target}
+func (a *Audit) at(target server.Target, path objpath.Path, severity finding.Severity, message string) finding.Finding {
+	f := finding.Finding{Severity: severity, Message: message, Subject: subjectOf(target)}
 	if item := a.byTarget[target]; item != nil {
 		f.Place = item.Locate(path)
 	}
 	return f
 }
 
-// Fix returns policies that close the forgeries, having tried them.
-func (a *Audit) Fix() (*forgery.Fix, error) {
-	return a.forgeries().Fix()
+func subjectOf(target server.Target) finding.Subject {
+	return finding.Subject{Kind: target.Kind.Kind, Namespace: target.Namespace, Name: target.Name}
+}
+
+// Fix returns policies that close the forgeries, having tried them. With static, they are for manifest-based admission.
+func (a *Audit) Fix(static bool) (*forgery.Fix, error) {
+	return a.forgeries().Fix(static)
 }
 
 // missingness says how much it matters that an object is not stored, and puts that in words.

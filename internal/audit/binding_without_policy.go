@@ -5,24 +5,25 @@ import (
 	"strings"
 
 	"github.com/kubeverdict/kubeverdict/internal/cluster"
+	"github.com/kubeverdict/kubeverdict/internal/finding"
 	"github.com/kubeverdict/kubeverdict/internal/objpath"
 	"github.com/kubeverdict/kubeverdict/internal/suggest"
 )
 
-var bindingWithoutPolicy = Rule{
-	Name:    "binding-without-policy",
-	Summary: "A binding names a policy that is not there.",
-	Help:    "The server ignores such a binding. It is an error where a snapshot shows that the policy does not exist, and else a warning.",
+var bindingWithoutPolicy = rule{&finding.Rule{
+	Name:     "binding-without-policy",
+	Severity: finding.Warning,
+	Summary:  "A binding names a policy that is not there.",
+	Help:     "The server ignores such a binding. It is an error where a snapshot shows that the policy does not exist, and else a warning.",
 	Example: `apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
 metadata: {name: no-secrets}
 spec: {policyName: no-secret, validationActions: [Deny]}
 `,
 	Remedy: "Correct `policyName`, or add the policy.",
-	find:   findBindingsWithoutPolicy,
-}
+}, findBindingsWithoutPolicy}
 
-func findBindingsWithoutPolicy(a *Audit, found func(Finding)) {
+func findBindingsWithoutPolicy(a *Audit, found func(finding.Finding)) {
 	stored := cluster.Admission(a.cluster)
 	var names []string
 	for _, p := range stored.Policies {

@@ -14,9 +14,10 @@ import (
 	"github.com/kubeverdict/kubeverdict/internal/server"
 )
 
-var droppedField = Rule{
-	Name:    "dropped-field",
-	Summary: "A stored object lacks a field that was applied to it.",
+var droppedField = rule{&finding.Rule{
+	Name:     "dropped-field",
+	Severity: finding.Warning,
+	Summary:  "A stored object lacks a field that was applied to it.",
 	Help: "`kubectl apply` keeps what it sent in the last-applied annotation, so a field that a lenient client lost is still there. " +
 		"For a built-in kind it fires for a field that the schema lacks. For a custom kind it fires for any, since the CRD may have gained the field after it was pruned.",
 	Example: `apiVersion: v1
@@ -27,10 +28,9 @@ metadata:
     kubectl.kubernetes.io/last-applied-configuration: '{"apiVersion":"v1","kind":"ServiceAccount","automountToken":false}'
 `,
 	Remedy: "Correct the field's name, or update the CRD, and apply again with `--validate=strict`.",
-	find:   findDroppedFields,
-}
+}, findDroppedFields}
 
-func findDroppedFields(a *Audit, found func(Finding)) {
+func findDroppedFields(a *Audit, found func(finding.Finding)) {
 	annotation := objpath.Of("metadata", "annotations", corev1.LastAppliedConfigAnnotation)
 	for _, item := range a.items {
 		value, _ := annotation.Get(item.Object.Object)

@@ -13,11 +13,13 @@ import (
 	"github.com/kubeverdict/kubeverdict/internal/server"
 )
 
-var forgeableLabel = Rule{
-	Name:    "forgeable-label",
-	Summary: "Someone can set, change or remove a label that something trusts.",
-	Help: "Each finding was confirmed by making the requests. It is an error for a label that security rests on, " +
-		"a warning for one that only places workloads or where a webhook might refuse the write, and a note for one that kubelets are meant to set.",
+var forgeableLabel = rule{&finding.Rule{
+	Name:     "forgeable-label",
+	Severity: finding.Error,
+	Summary:  "Someone can set, change or remove a label that something trusts.",
+	Help: "Each finding was confirmed by making its requests. " +
+		"It is an error where one write changes a label that Kubernetes' own guards go by, and a note for a label that kubelets are meant to set. " +
+		"Any other is a warning: a route of several steps, a label that only places workloads or that another engine goes by, or a write that a webhook might refuse.",
 	Example: `apiVersion: node.k8s.io/v1
 kind: RuntimeClass
 metadata: {name: confidential}
@@ -26,42 +28,55 @@ scheduling:
   nodeSelector: {amd.feature.node.kubernetes.io/snp: "true"}
 `,
 	Remedy: "Narrow the role, or apply the policies that `audit --fix` prints. Name an identity that should write the label with `--trust`.",
-	find:   findForgeries,
+}, findForgeries}
+
+func severityOf(f *forgery.Forgery) finding.Severity {
+	switch {
+	case f.Label.Stake == forgery.Information:
+		return finding.Note
+	case f.Label.Stake == forgery.Security && f.Kind == forgery.Direct && f.Doubt == "":
+		return finding.Error
+	}
+	return finding.Warning
 }
 
-var severityOfStake = map[forgery.Stake]finding.Severity{forgery.Information: finding.Note, forgery.Placement: finding.Warning, forgery.Security: finding.Error}
-
-func findForgeries(a *Audit, found func(Finding)) {
+func findForgeries(a *Audit, found func(finding.Finding)) {
 	for _, f := range a.forgeries().Forgeries {
-		label := f.Label
-		var through, trustedBy []string
+		if f.Kind == forgery.AcrossNodes {
+			continue
+		}
+		details := finding.Forgery{
+			Label: f.Label.Key, On: f.Label.Kind.Kind, By: f.By, Route: f.Route, Steps: f.Steps(),
+			Indirect: f.Kind == forgery.Indirect, Administrators: f.Administrators,
+		}
 		for _, binding := range f.Through {
-			through = append(through, binding.String())
+			details.Through = append(details.Through, binding.String())
 		}
-		for _, truster := range label.Trusters {
-			trustedBy = append(trustedBy, truster.What)
+		for _, truster := range f.Label.Trusters {
+			details.TrustedBy = append(details.TrustedBy, truster.What)
 		}
-		severity := severityOfStake[label.Stake]
 		message := fmt.Sprintf("%s can %s, by %s", few(f.By, ", "), f.Deed, f.Route)
 		if f.Doubt != "" {
-			if message += ", unless " + f.Doubt; severity == finding.Error {
-				severity = finding.Warning
-			}
+			message += ", unless " + f.Doubt
 		}
-		message += "\nallowed by " + few(through, "; ") + "\ntrusted by " + few(trustedBy, ", ")
+		message += "\nallowed by " + few(details.Through, "; ") + "\ntrusted by " + few(details.TrustedBy, ", ")
 
 		target, path := a.causeOf(f)
-		problem := a.at(target, path, severity, message)
-		problem.Label, problem.On, problem.By, problem.Route = label.Key, label.Kind.Kind, f.By, f.Route
-		problem.Through, problem.TrustedBy, problem.forgery = through, trustedBy, f
-		found(problem)
+		reported := a.at(target, path, severityOf(f), message)
+		reported.Forgery = details
+		if name := a.forgeries().LooksLikeOwner(f); name != "" {
+			reported.Hint = fmt.Sprintf("a workload of %s looks like this label's controller; if it is, give --trust %[1]s", name)
+		}
+		a.proofs[identify(reported)] = f
+		found(reported)
 	}
 }
 
 // causeOf returns the first binding that was read from a file, or else the first such place that trusts the label.
 func (a *Audit) causeOf(f *forgery.Forgery) (server.Target, objpath.Path) {
 	for _, binding := range f.Through {
-		if target := (server.Target{Kind: rbacv1.SchemeGroupVersion.WithKind(binding.Kind), Namespace: binding.Namespace, Name: binding.Name}); a.byTarget[target] != nil {
+		target := server.Target{Kind: rbacv1.SchemeGroupVersion.WithKind(binding.Kind), Namespace: binding.Namespace, Name: binding.Name}
+		if a.byTarget[target] != nil {
 			return target, objpath.Of("roleRef")
 		}
 	}

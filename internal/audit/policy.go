@@ -132,15 +132,13 @@ func includes(list []string, value string) bool {
 	return slices.Contains(list, "*") || slices.Contains(list, value)
 }
 
-// objectReads returns each path of the object that an expression which decides reads, less the variable's name.
+// objectReads returns the paths below the object that the policy's decision depends on.
 func (p *policy) objectReads() []celreads.Path {
-	var paths []celreads.Path
+	var deciding []*celreads.Expression
 	for _, e := range p.expressions {
-		for _, read := range e.Reads {
-			if e.decides() && read.Path[0] == "object" {
-				paths = append(paths, read.Path[1:])
-			}
+		if e.decides() && e.part() != "variables" {
+			deciding = append(deciding, e.Expression)
 		}
 	}
-	return paths
+	return celreads.UsesOf(deciding...).Below(celreads.Object)
 }

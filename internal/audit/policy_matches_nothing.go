@@ -14,9 +14,10 @@ import (
 	"github.com/kubeverdict/kubeverdict/internal/objpath"
 )
 
-var matchesNothing = Rule{
-	Name:    "policy-matches-nothing",
-	Summary: "A policy names a resource that is not served.",
+var matchesNothing = rule{&finding.Rule{
+	Name:     "policy-matches-nothing",
+	Severity: finding.Error,
+	Summary:  "A policy names a resource that is not served.",
 	Help: "The server does not check `resourceRules` against its resources. It is an error if the policy matches nothing at all, and a warning if the rest of it does. " +
 		"A group whose CRDs may not be in the input is judged only by near misses and by versions.",
 	Example: `apiVersion: admissionregistration.k8s.io/v1
@@ -28,12 +29,11 @@ spec:
   validations: [{expression: "false"}]
 `,
 	Remedy: "Use the plural, the group and the version that `kubectl api-resources` shows.",
-	find:   findIdleRules,
-}
+}, findIdleRules}
 
-func findIdleRules(a *Audit, found func(Finding)) {
+func findIdleRules(a *Audit, found func(finding.Finding)) {
 	for _, p := range a.policies() {
-		var idle []Finding
+		var idle []finding.Finding
 		entries := 0
 		for i, rule := range p.Match.ResourceRules {
 			for j, written := range rule.Resources {

@@ -13,9 +13,10 @@ import (
 	policies "github.com/kubeverdict/kubeverdict/internal/server/policy"
 )
 
-var paramsMissing = Rule{
-	Name:    "policy-params-missing",
-	Summary: "A binding's parameters cannot be found.",
+var paramsMissing = rule{&finding.Rule{
+	Name:     "policy-params-missing",
+	Severity: finding.Warning,
+	Summary:  "A binding's parameters cannot be found.",
 	Help: "By its `parameterNotFoundAction`, the binding then lets every request pass or refuses them all. " +
 		"It also fires for a binding with no `paramRef`, whose policy reads `params` without testing it for null.",
 	Example: `apiVersion: admissionregistration.k8s.io/v1
@@ -36,10 +37,9 @@ spec:
   validationActions: [Deny]
 `,
 	Remedy: "Create the object, or correct `paramRef`.",
-	find:   findMissingParams,
-}
+}, findMissingParams}
 
-func findMissingParams(a *Audit, found func(Finding)) {
+func findMissingParams(a *Audit, found func(finding.Finding)) {
 	for _, p := range a.policies() {
 		for _, b := range p.Bindings {
 			switch {

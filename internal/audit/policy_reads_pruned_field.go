@@ -9,9 +9,10 @@ import (
 	"github.com/kubeverdict/kubeverdict/internal/suggest"
 )
 
-var readsPrunedField = Rule{
-	Name:    "policy-reads-pruned-field",
-	Summary: "A policy reads a field that the schema does not have.",
+var readsPrunedField = rule{&finding.Rule{
+	Name:     "policy-reads-pruned-field",
+	Severity: finding.Warning,
+	Summary:  "A policy reads or writes a field that the schema does not have.",
 	Help: "Unknown fields are pruned before admission, so `has()` of one is always false and any other read fails. " +
 		"It fires only if none of the kinds that the policy matches has the field. " +
 		"For a built-in kind it is a warning, since a later release may have the field.",
@@ -24,10 +25,9 @@ spec:
   validations: [{expression: "!has(object.spec.hostNetworking)"}]
 `,
 	Remedy: "Correct the name, or add the field to the CRD.",
-	find:   findPrunedReads,
-}
+}, findPrunedReads}
 
-func findPrunedReads(a *Audit, found func(Finding)) {
+func findPrunedReads(a *Audit, found func(finding.Finding)) {
 	for _, p := range a.policies() {
 		severity := finding.Warning
 		if slices.ContainsFunc(p.resources, func(resource server.Resource) bool { return resource.Custom }) {
@@ -35,16 +35,17 @@ func findPrunedReads(a *Audit, found func(Finding)) {
 		}
 		for _, e := range p.expressions {
 			var reported []string
-			for _, read := range e.Reads {
+			for i, read := range slices.Concat(e.Reads, e.Writes) {
 				field := read.Path.String()
 				if !read.Undefined || slices.Contains(reported, field) {
 					continue
 				}
 				reported = append(reported, field)
 				message := fmt.Sprintf("%s of %s reads %s, which the schema does not have, so it is never there", e.name(), p.Target, field)
-				if meant := suggest.Closest(read.Path[len(read.Path)-1], read.Siblings); meant != "" {
-					message += fmt.Sprintf("; did you mean %q?", meant)
+				if i >= len(e.Reads) {
+					message = fmt.Sprintf("%s of %s writes %s, which the schema does not have, so the mutation fails", e.name(), p.Target, field)
 				}
+				message += didYouMean(suggest.Closest(read.Path[len(read.Path)-1], read.Siblings))
 				found(a.at(p.Target, e.path, severity, message))
 			}
 		}

@@ -15,9 +15,10 @@ import (
 	"github.com/kubeverdict/kubeverdict/internal/server"
 )
 
-var typeError = Rule{
-	Name:    "policy-type-error",
-	Summary: "An expression does not fit the types of the object.",
+var typeError = rule{&finding.Rule{
+	Name:     "policy-type-error",
+	Severity: finding.Error,
+	Summary:  "An expression does not fit the types of the object.",
 	Help: "The API server compiles a policy without the object's schema, and accepts it. The expression then fails, or has a fixed value, on every request. " +
 		"This is the server's own type checker. An error counts only if it holds for every kind that the policy matches, and would also be one at run time.",
 	Example: `apiVersion: admissionregistration.k8s.io/v1
@@ -29,19 +30,23 @@ spec:
   validations: [{expression: "object.spec.replicas != '0'"}]
 `,
 	Remedy: "Compare values of one type, or convert one of them.",
-	find:   findTypeErrors,
-}
+}, findTypeErrors}
+
+// objectType matches the name that the checker gives to an object's type, which has a number or a dot in it.
+const objectType = `[A-Za-z][\w@]*[.\d][\w.@]*`
 
 var (
 	checkerError = regexp.MustCompile(`(?m)ERROR: <input>:\d+:\d+: (.*)$`)
 	// staticOnly matches what does no harm at run time, when values are plain JSON. An undefined field has a rule of its own.
 	staticOnly = regexp.MustCompile(`undefined field|expected type|'_\?_:_'|\bnull\b|\(list\(.*, list\(|\(map\(.*, map\(|timestamp|duration|bytes|` +
-		`\((u?int|double), (u?int|double)\)|!error!|'or(Value)?'`)
+		`\((u?int|double), (u?int|double)\)|!error!|'or(Value)?'|` +
+		// An object is a map then, so one can range over it, look into it and count it.
+		`type '` + objectType + `' cannot be range|'@in' applied to '\(string, ` + objectType + `\)|'(_\[\??_\]|size)' applied to '\(?` + objectType)
 	// The checker numbers its types by the clock.
 	typeNumber = regexp.MustCompile(`\b([A-Z][A-Za-z]+)\d{3,}`)
 )
 
-func findTypeErrors(a *Audit, found func(Finding)) {
+func findTypeErrors(a *Audit, found func(finding.Finding)) {
 	for _, p := range a.policies() {
 		checks := make([]func(string) string, len(p.resources))
 		for _, e := range p.expressions {

@@ -2,10 +2,11 @@ package audit
 
 import "github.com/kubeverdict/kubeverdict/internal/finding"
 
-var policyUnbound = Rule{
-	Name:    "policy-unbound",
-	Summary: "A policy has no binding, and so applies to nothing.",
-	Help:    "The server accepts a policy alone, and says nothing.",
+var policyUnbound = rule{&finding.Rule{
+	Name:     "policy-unbound",
+	Severity: finding.Warning,
+	Summary:  "A policy has no binding, and so applies to nothing.",
+	Help:     "The server accepts a policy alone, and says nothing.",
 	Example: `apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata: {name: no-secrets}
@@ -15,11 +16,10 @@ spec:
   validations: [{expression: "false"}]
 `,
 	Remedy: "Add a binding whose `policyName` is the policy's name.",
-	find: func(a *Audit, found func(Finding)) {
-		for _, p := range a.policies() {
-			if len(p.Bindings) == 0 {
-				found(a.at(p.Target, nil, finding.Warning, p.String()+" has no binding, and applies to nothing"))
-			}
+}, func(a *Audit, found func(finding.Finding)) {
+	for _, p := range a.policies() {
+		if len(p.Bindings) == 0 {
+			found(a.at(p.Target, nil, finding.Warning, p.String()+" has no binding, and applies to nothing"))
 		}
-	},
-}
+	}
+}}

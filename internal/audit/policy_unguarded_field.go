@@ -12,9 +12,10 @@ import (
 	"github.com/kubeverdict/kubeverdict/internal/server"
 )
 
-var unguardedField = Rule{
-	Name:    "policy-unguarded-field",
-	Summary: "A policy reads a field that may be absent or null, with no guard.",
+var unguardedField = rule{&finding.Rule{
+	Name:     "policy-unguarded-field",
+	Severity: finding.Warning,
+	Summary:  "A policy reads a field that may be absent or null, with no guard.",
 	Help: "The expression then fails. With `failurePolicy: Ignore` the request passes unchecked, which is an error; " +
 		"otherwise it is refused with CEL's words in place of the policy's, which is a warning. " +
 		"`has()` is true of a field that is null. A guard counts wherever it stands in the expression, a variable or a match condition.",
@@ -28,10 +29,9 @@ spec:
   validations: [{expression: "object.metadata.labels.owner != ''"}]
 `,
 	Remedy: "Test with `has()` or `!= null` first, or read with `.?field.orValue(…)`.",
-	find:   findUnguardedReads,
-}
+}, findUnguardedReads}
 
-func findUnguardedReads(a *Audit, found func(Finding)) {
+func findUnguardedReads(a *Audit, found func(finding.Finding)) {
 	for _, p := range a.policies() {
 		severity, outcome := finding.Warning, "the request is refused with a CEL error"
 		if p.FailsOpen {
@@ -44,7 +44,8 @@ func findUnguardedReads(a *Audit, found func(Finding)) {
 				continue
 			}
 			read, state := e.Reads[i], "absent"
-			if reported[read.Path.String()] = true; read.Nullable {
+			reported[read.Path.String()] = true
+			if read.Nullable {
 				state = "null"
 			}
 			found(a.at(p.Target, e.path, severity, fmt.Sprintf("%s of %s reads %s, which may be %s; then %s", e.name(), p.Target, read.Path, state, outcome)))

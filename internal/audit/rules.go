@@ -1,31 +1,58 @@
 package audit
 
-import "slices"
+import (
+	"slices"
 
-// Rule is one kind of finding. Its texts are the help, the manual and SARIF's description.
-type Rule struct {
-	Name string `json:"name"`
-	// Summary is one sentence, and Help says when the rule fires.
-	Summary string `json:"summary"`
-	Help    string `json:"help"`
-	// Example is YAML that, audited alone, has this finding.
-	Example string `json:"example"`
-	Remedy  string `json:"remedy"`
+	"github.com/kubeverdict/kubeverdict/internal/cluster"
+	"github.com/kubeverdict/kubeverdict/internal/finding"
+)
 
-	find func(a *Audit, found func(Finding))
+// rule is one kind of finding, and the function that looks for it. Its Example, audited alone, has the finding.
+type rule struct {
+	*finding.Rule
+	find func(a *Audit, found func(finding.Finding))
 }
 
-// Rules lists them in the manual's order.
-var Rules = slices.Concat([]*Rule{
-	&forgeableLabel, &unbackedTEELabel,
-	&readsPrunedField, &typeError, &unguardedField, &policyUnbound, &bindingWithoutPolicy, &paramsMissing, &matchesNothing, &subresourceGap,
-	&selectorUnsatisfiable, &droppedField,
-}, storedLabelRules, []*Rule{&notLoaded, &invalidState})
+// allRules lists them in the manual's order.
+var allRules = slices.Concat([]rule{
+	forgeableLabel, workerSpeaksForOthers, unbackedTEELabel,
+	readsPrunedField, typeError, unguardedField, policyUnbound, bindingWithoutPolicy, paramsMissing, matchesNothing, subresourceGap, policyOptOut,
+	rbacUnknownName, selectorUnsatisfiable, droppedField,
+}, storedLabelRules, stateRules())
+
+// Rules describes every kind of finding that an audit can have.
+var Rules = describe(allRules)
+
+func describe(rules []rule) (described []*finding.Rule) {
+	for _, r := range rules {
+		described = append(described, r.Rule)
+	}
+	return described
+}
 
 // RuleNamed returns nil for a name that no rule has.
-func RuleNamed(name string) *Rule {
-	if i := slices.IndexFunc(Rules, func(rule *Rule) bool { return rule.Name == name }); i >= 0 {
+func RuleNamed(name string) *finding.Rule {
+	if i := slices.IndexFunc(Rules, func(rule *finding.Rule) bool { return rule.Name == name }); i >= 0 {
 		return Rules[i]
 	}
 	return nil
+}
+
+// passOn returns a rule that picks its own from findings which another package made.
+func passOn(described *finding.Rule, made func(*Audit) []finding.Finding) rule {
+	return rule{described, func(a *Audit, found func(finding.Finding)) {
+		for _, f := range made(a) {
+			if f.Rule == described.Name {
+				found(f)
+			}
+		}
+	}}
+}
+
+// stateRules are those that loading the state applies.
+func stateRules() (rules []rule) {
+	for _, described := range cluster.Rules {
+		rules = append(rules, passOn(described, func(a *Audit) []finding.Finding { return a.stateFindings }))
+	}
+	return rules
 }

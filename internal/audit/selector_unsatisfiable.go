@@ -17,9 +17,10 @@ import (
 	"github.com/kubeverdict/kubeverdict/selector"
 )
 
-var selectorUnsatisfiable = Rule{
-	Name:    "selector-unsatisfiable",
-	Summary: "No labels can satisfy a selector.",
+var selectorUnsatisfiable = rule{&finding.Rule{
+	Name:     "selector-unsatisfiable",
+	Severity: finding.Warning,
+	Summary:  "No labels can satisfy a selector.",
 	Help: "All the terms of a selector must hold, so two that contradict each other select nothing. " +
 		"It also fires where a policy's selector contradicts its binding's, or a workload's `nodeSelector` its required node affinity.",
 	Example: `apiVersion: networking.k8s.io/v1
@@ -31,12 +32,11 @@ spec:
     matchExpressions: [{key: tier, operator: In, values: [batch]}]
 `,
 	Remedy: "Put alternatives in the values of one `In`.",
-	find: func(a *Audit, found func(Finding)) {
-		a.findEmptySelectors(found)
-		a.findDisjointBindings(found)
-		a.findUnschedulable(found)
-	},
-}
+}, func(a *Audit, found func(finding.Finding)) {
+	a.findEmptySelectors(found)
+	a.findDisjointBindings(found)
+	a.findUnschedulable(found)
+}}
 
 // canonical leaves out a malformed term, which only widens the selector.
 func canonical(written *metav1.LabelSelector) selector.Selector {
@@ -54,7 +54,7 @@ func canonical(written *metav1.LabelSelector) selector.Selector {
 	return s
 }
 
-func (a *Audit) findEmptySelectors(found func(Finding)) {
+func (a *Audit) findEmptySelectors(found func(finding.Finding)) {
 	for _, item := range a.items {
 		target := a.targetOf(item)
 		if resource, served := a.cluster.Resolve(target.Kind); !served || resource.Custom || target.Kind.Kind == "CustomResourceDefinition" {
@@ -72,7 +72,7 @@ func (a *Audit) findEmptySelectors(found func(Finding)) {
 	}
 }
 
-func (a *Audit) findDisjointBindings(found func(Finding)) {
+func (a *Audit) findDisjointBindings(found func(finding.Finding)) {
 	for _, p := range a.policies() {
 		for _, b := range p.Bindings {
 			compare := func(field string, ofPolicy, ofBinding *metav1.LabelSelector) {
@@ -87,7 +87,7 @@ func (a *Audit) findDisjointBindings(found func(Finding)) {
 	}
 }
 
-func (a *Audit) findUnschedulable(found func(Finding)) {
+func (a *Audit) findUnschedulable(found func(finding.Finding)) {
 	workloads := controller.Workloads(a.cluster)
 	for _, namespace := range slices.Sorted(maps.Keys(workloads)) {
 		for _, w := range workloads[namespace] {

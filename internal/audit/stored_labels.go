@@ -2,11 +2,12 @@ package audit
 
 import (
 	"github.com/kubeverdict/kubeverdict/internal/controller"
+	"github.com/kubeverdict/kubeverdict/internal/controller/nodefeatures"
 	"github.com/kubeverdict/kubeverdict/internal/finding"
 )
 
 // storedLabelRules are those of `check`, asked of what is stored. One run of the label controllers serves them all.
-var storedLabelRules = []*Rule{
+var storedLabelRules = []rule{
 	controllerRule(controller.MatchesEverything, ruleExample+`labels: {snp: "true"}}]
 `),
 	controllerRule(controller.ConflictingLabels, `apiVersion: v1
@@ -15,9 +16,9 @@ metadata:
   name: n1
   labels: {amd.feature.node.kubernetes.io/snp: "true", intel.feature.node.kubernetes.io/tdx: "true"}
 `),
-	controllerRule(controller.RuleError, ruleExample+`matchFeatures: [{feature: cpu.model, matchExpressions: {family: {op: Gt}}}]}]
+	controllerRule(nodefeatures.RuleError, ruleExample+`matchFeatures: [{feature: cpu.model, matchExpressions: {family: {op: Gt}}}]}]
 `),
-	controllerRule(controller.OutputDropped, ruleExample+`labels: {kubernetes.io/fast: "true"}}]
+	controllerRule(nodefeatures.OutputDropped, ruleExample+`labels: {kubernetes.io/fast: "true"}}]
 `),
 	controllerRule(controller.Loosened, syncExample("restricted", "true")),
 	controllerRule(controller.Tightened, syncExample("privileged", "false")+`---
@@ -52,23 +53,17 @@ seLinuxContext: {type: MustRunAs}
 `
 }
 
-func controllerRule(rule *finding.Rule, example string) *Rule {
-	return &Rule{
-		Name: rule.Name, Summary: rule.Summary, Help: "As in `check`, for what is stored.", Example: example, Remedy: rule.Remedy,
-		find: func(a *Audit, found func(Finding)) {
-			for _, f := range a.labelFindings() {
-				if f.Rule == rule.Name {
-					found(f)
-				}
-			}
-		},
-	}
+func controllerRule(ofCheck *finding.Rule, example string) rule {
+	described := *ofCheck
+	described.Help, described.Example = "As in `check`, for what is stored.", example
+	return passOn(&described, func(a *Audit) []finding.Finding { return a.labelFindings() })
 }
 
-func (a *Audit) runLabelControllers() (findings []Finding) {
+func (a *Audit) runLabelControllers() (findings []finding.Finding) {
 	for _, o := range controller.Examine(a.cluster, a.options.Cluster, controller.All(a.options.Controllers), a.items) {
 		for _, f := range o.Findings {
-			findings = append(findings, Finding{Finding: f, Object: o.Target})
+			f.Subject = subjectOf(o.Target)
+			findings = append(findings, f)
 		}
 	}
 	return findings

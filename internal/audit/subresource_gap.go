@@ -17,9 +17,10 @@ import (
 	"github.com/kubeverdict/kubeverdict/internal/objpath"
 )
 
-var subresourceGap = Rule{
-	Name:    "subresource-gap",
-	Summary: "A policy misses a subresource through which the fields that it guards can be written.",
+var subresourceGap = rule{&finding.Rule{
+	Name:     "subresource-gap",
+	Severity: finding.Warning,
+	Summary:  "A policy misses a subresource through which the fields that it guards can be written.",
 	Help: "`pods` does not match `pods/ephemeralcontainers`, by which `kubectl debug` adds a container, nor `pods/resize`. " +
 		"A Node's labels can be written through `nodes/status`, and a Namespace's through `namespaces/status` and `namespaces/finalize`. " +
 		"`*` matches no subresource.",
@@ -32,8 +33,7 @@ spec:
   validations: [{expression: "object.spec.containers.all(c, c.image.startsWith('example.com/'))"}]
 `,
 	Remedy: "Add the subresource, with the operation UPDATE, to the policy and its bindings. For containers, also read `spec.ephemeralContainers`.",
-	find:   findSubresourceGaps,
-}
+}, findSubresourceGaps}
 
 // sideDoor is a way to write some fields of a resource that a rule for the resource does not match.
 type sideDoor struct {
@@ -65,7 +65,7 @@ func isLabel(path celreads.Path) bool {
 	return len(path) > 1 && path[0] == "metadata" && path[1] == "labels"
 }
 
-func findSubresourceGaps(a *Audit, found func(Finding)) {
+func findSubresourceGaps(a *Audit, found func(finding.Finding)) {
 	for _, p := range a.policies() {
 		for _, door := range sideDoors {
 			if len(p.Validations) == 0 || !p.sees(door.resource, "", door.front) || !slices.ContainsFunc(p.objectReads(), door.opens) {

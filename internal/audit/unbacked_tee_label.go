@@ -12,9 +12,10 @@ import (
 	"github.com/kubeverdict/kubeverdict/internal/server"
 )
 
-var unbackedTEELabel = Rule{
-	Name:    "unbacked-tee-label",
-	Summary: "A Node claims confidential hardware, and no rule or feature backs the claim.",
+var unbackedTEELabel = rule{&finding.Rule{
+	Name:     "unbacked-tee-label",
+	Severity: finding.Warning,
+	Summary:  "A Node claims confidential hardware, and no rule or feature backs the claim.",
 	Help: "Node Feature Discovery removes only the labels that it set, so one that was set by hand, or forged, stays. " +
 		"It is an error if the Node's NodeFeature is in the input, and a warning if nothing in the input could set the label.",
 	Example: `apiVersion: v1
@@ -24,10 +25,9 @@ metadata:
   labels: {amd.feature.node.kubernetes.io/snp: "true"}
 `,
 	Remedy: "Find out who set it from the Node's managedFields, and remove it.",
-	find:   findUnbackedLabels,
-}
+}, findUnbackedLabels}
 
-func findUnbackedLabels(a *Audit, found func(Finding)) {
+func findUnbackedLabels(a *Audit, found func(finding.Finding)) {
 	in, _ := controller.ReadNodes(a.cluster) // NFD could not read the rest either
 	settings := a.options.Controllers.NodeFeatures
 	outcomes, err := in.Predict(settings, "")

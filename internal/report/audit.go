@@ -2,6 +2,7 @@ package report
 
 import (
 	"bufio"
+	"cmp"
 	"fmt"
 	"io"
 	"slices"
@@ -13,46 +14,97 @@ import (
 	"github.com/kubeverdict/kubeverdict/internal/finding"
 )
 
-func listAudit(findings []audit.Finding) []listed {
+func listAudit(findings []finding.Finding) []listed {
 	list := make([]listed, len(findings))
 	for i, f := range findings {
-		list[i] = listed{Entry: check.Entry{Finding: f.Finding}, about: f.Rule}
-		if f.File == "" {
-			list[i].File = "cluster"
-		}
+		f.File = cmp.Or(f.File, "cluster")
 		if f.Witness != "" {
-			list[i].Hint = "witness: " + f.Witness
+			f.Hint = strings.TrimSpace(f.Hint + "\nwitness: " + f.Witness)
 		}
+		list[i] = listed{Entry: check.Entry{Finding: f}, about: f.Rule}
 	}
 	return list
 }
 
+// foldAudit makes one finding of all those of administrators, and one of the indirect routes of the same identities.
+func foldAudit(findings []finding.Finding) (folded []finding.Finding) {
+	var groups [][]finding.Finding
+	for _, f := range findings {
+		i := slices.IndexFunc(groups, func(group []finding.Finding) bool {
+			first := &group[0]
+			return f.Administrators && first.Administrators || f.Indirect && first.Indirect && slices.Equal(f.By, first.By)
+		})
+		if i < 0 {
+			i, groups = len(groups), append(groups, nil)
+		}
+		groups[i] = append(groups[i], f)
+	}
+	for _, group := range groups {
+		var names, labels []string
+		for _, f := range group {
+			names, labels = append(names, f.By...), append(labels, f.Label)
+		}
+		first := group[0]
+		switch {
+		case first.Administrators:
+			first.Message = fmt.Sprintf("RBAC lets %s do anything, and so forge %s", distinctNames(names), distinctNames(labels))
+			first.Hint = "if that is meant, name them with --trust"
+		case len(group) > 1:
+			first.Message += "\nthey can also forge " + distinctNames(labels[1:])
+		}
+		folded = append(folded, first)
+	}
+	return folded
+}
+
+func distinctNames(names []string) string {
+	const most = 8
+	return strings.Join(cutAccess(slices.Compact(slices.Sorted(slices.Values(names))), most, "and %d more"), ", ")
+}
+
 // WriteAudit writes each finding, and then the totals.
 func (t Text) WriteAudit(w io.Writer, report *audit.Report) error {
-	out := textWriter{bufio.NewWriter(w), t.Colour}
-	for _, f := range listAudit(report.Findings) {
+	out, shown := textWriter{bufio.NewWriter(w), t.Colour}, foldAudit(report.Findings)
+	for _, f := range listAudit(shown) {
 		out.header(f.Finding, f.about)
 		out.detail(f.Finding)
 		out.WriteString("\n")
 	}
-	out.WriteString(oneLine(auditSummary(report)) + "\n")
+	out.WriteString(oneLine(auditSummary(report, shown)) + "\n")
+	if limits := auditLimits(report); limits != "" {
+		out.WriteString(oneLine(limits) + "\n")
+	}
 	return out.Flush()
 }
 
-func auditSummary(report *audit.Report) string {
+func auditSummary(report *audit.Report, shown []finding.Finding) string {
 	counts := map[finding.Severity]int{}
-	for _, f := range report.Findings {
+	for _, f := range shown {
 		counts[f.Severity]++
 	}
 	text := fmt.Sprintf("%s audited: %s, %s, %s", count(report.Objects, "object"),
 		count(counts[finding.Error], "error"), count(counts[finding.Warning], "warning"), count(counts[finding.Note], "note"))
+	if len(report.Clusters) > 0 {
+		text += ", in " + distinctNames(report.Clusters)
+	}
 	if len(report.Suppressed) > 0 {
 		text += ", " + count(len(report.Suppressed), "finding") + " suppressed"
 	}
 	if len(report.Owners) > 0 {
-		text += "; left out as a label's owner: " + some(report.Owners)
+		text += "; left out as a label's owner: " + distinctNames(report.Owners)
 	}
 	return text
+}
+
+// auditLimits says what a clean report does not cover; "" if no forgery was asked for.
+func auditLimits(report *audit.Report) string {
+	switch {
+	case len(report.NotTried) == 0:
+		return ""
+	case len(report.TrustedLabels) == 0:
+		return "nothing in the input trusts a label, so no forgery was tried; name one with --label"
+	}
+	return "not tried: " + strings.Join(report.NotTried, "; ")
 }
 
 // AuditSARIF writes a log for code scanning.
@@ -65,7 +117,7 @@ func AuditSARIF(w io.Writer, report *audit.Report) error {
 }
 
 // AuditRules writes the rules' texts as Markdown, which is also their page of the manual.
-func AuditRules(w io.Writer, rules []*audit.Rule) error {
+func AuditRules(w io.Writer, rules []*finding.Rule) error {
 	out := bufio.NewWriter(w)
 	out.WriteString("# Audit rules\n")
 	for _, rule := range rules {
@@ -85,11 +137,39 @@ func FixSummary(fix *forgery.Fix) []string {
 		return []string{"nothing trusts a label that can be reserved"}
 	}
 	lines := []string{fmt.Sprintf("tried in memory: these policies refuse %s, and let %s pass", count(fix.Closed, "forgery attempt"), count(fix.Passed, "ordinary write"))}
-	for _, line := range slices.Concat(fix.Open, fix.Caveats) {
+	var direct, indirect []string
+	for _, f := range fix.Remaining {
+		line := fmt.Sprintf("%s can still %s, by %s", distinctNames(f.By), f.Deed, f.Route)
+		told := func(other string) bool { return strings.HasPrefix(other, distinctNames(f.By)+" can still ") }
+		if f.Kind != forgery.Indirect {
+			direct = append(direct, line)
+		} else if !slices.ContainsFunc(indirect, told) { // One route is enough to show that a role is too wide.
+			indirect = append(indirect, line)
+		}
+	}
+	open := slices.Concat(direct, indirect)
+	if len(fix.Editors) > 0 {
+		open = append(open, distinctNames(fix.Editors)+" can change or delete these policies; on 1.37, add --static to put them out of reach")
+	}
+	for _, line := range open {
 		lines = append(lines, "not closed: "+oneLine(shorten(line)))
 	}
 	return lines
 }
+
+const staticInstructions = `#
+# Put this file in a folder of its own on each control plane node, and name the folder
+# in the file of kube-apiserver's --admission-control-config-file:
+#
+#   apiVersion: apiserver.config.k8s.io/v1
+#   kind: AdmissionConfiguration
+#   plugins:
+#     - name: ValidatingAdmissionPolicy
+#       configuration:
+#         apiVersion: apiserver.config.k8s.io/v1
+#         kind: ValidatingAdmissionPolicyConfiguration
+#         staticManifestsDir: /etc/kubernetes/admission/validating-policies
+`
 
 // Fix writes manifests, with the summary as their opening comment.
 func Fix(w io.Writer, fix *forgery.Fix) error {
@@ -97,6 +177,9 @@ func Fix(w io.Writer, fix *forgery.Fix) error {
 	for _, line := range FixSummary(fix) {
 		// To YAML these also end a line, and so a comment.
 		out.WriteString("# " + strings.NewReplacer("\u2028", " ", "\u2029", " ").Replace(line) + "\n")
+	}
+	if fix.Static && len(fix.Objects) > 0 {
+		out.WriteString(staticInstructions)
 	}
 	if err := writeObjects(out, fix.Objects); err != nil {
 		return err

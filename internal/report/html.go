@@ -17,7 +17,7 @@ var auditPage string
 type htmlLabel struct {
 	Key, On   string
 	Severity  finding.Severity
-	Routes    []audit.Finding
+	Routes    []finding.Finding
 	TrustedBy []string
 }
 
@@ -27,10 +27,10 @@ type htmlList struct{ First, Rest []string }
 // AuditHTML writes one page that needs no other file, and runs no script.
 func AuditHTML(w io.Writer, report *audit.Report) error {
 	page := struct {
-		Summary  string
-		Labels   []*htmlLabel
-		Findings []audit.Finding
-	}{Summary: auditSummary(report), Findings: report.Findings}
+		Summary, Limits string
+		Labels          []*htmlLabel
+		Findings        []finding.Finding
+	}{Summary: auditSummary(report, foldAudit(report.Findings)), Limits: auditLimits(report), Findings: foldAudit(report.Findings)}
 	for _, f := range report.Findings {
 		if f.Label == "" {
 			continue

@@ -3,53 +3,19 @@ package forgery
 import (
 	"fmt"
 	"slices"
-	"strings"
 
-	rbacv1 "k8s.io/api/rbac/v1"
-	"k8s.io/apiserver/pkg/authentication/serviceaccount"
-	"k8s.io/apiserver/pkg/authentication/user"
 	psa "k8s.io/pod-security-admission/api"
 	"k8s.io/utils/ptr"
 
 	"github.com/kubeverdict/kubeverdict/internal/controller"
-	"github.com/kubeverdict/kubeverdict/internal/controller/labelsync"
 	"github.com/kubeverdict/kubeverdict/internal/server"
-	"github.com/kubeverdict/kubeverdict/internal/server/authz"
 	"github.com/kubeverdict/kubeverdict/internal/server/workload"
 )
 
-const kubeletPrefix = "system:node:"
-
-// attacker is a subject, with a binding that lets it try a route.
+// attacker is an actor, with a binding that lets it try a route.
 type attacker struct {
-	subject rbacv1.Subject
-	binding *authz.Binding
-	// named holds the only objects that the binding lets it write, if it has such a limit.
-	named []string
-}
-
-// identity returns the subject, or a member of it, as it would come to write a victim.
-func (s *Search) identity(subject rbacv1.Subject, v *victim) server.Identity {
-	name, node := authz.NameOf(subject), "any-node"
-	if v.Kind == controller.NodeKind {
-		node = v.Name
-	}
-	namespace, ofAccounts := strings.CutPrefix(name, serviceaccount.AllServiceAccountsGroup)
-	switch {
-	case subject.Kind == rbacv1.ServiceAccountKind && slices.Contains(s.classes.strings, serviceaccount.NodeNameKey):
-		return server.Identity{Name: name, Extra: map[string][]string{serviceaccount.NodeNameKey: {node}}} // the token of a Pod on that Node
-	case subject.Kind != rbacv1.GroupKind && strings.HasPrefix(name, kubeletPrefix):
-		return server.Identity{Name: name, Groups: []string{user.NodesGroup}}
-	case subject.Kind != rbacv1.GroupKind:
-		return server.Identity{Name: name}
-	case name == user.NodesGroup:
-		return server.Identity{Name: kubeletPrefix + node, Groups: []string{name}}
-	case name == user.AllUnauthenticated:
-		return server.Identity{Name: user.Anonymous}
-	case ofAccounts && (namespace == "" || namespace[0] == ':'):
-		return server.Identity{Name: serviceaccount.MakeUsername(orDefault(strings.TrimPrefix(namespace, ":")), "default")}
-	}
-	return server.Identity{Name: "any-member", Groups: []string{name}}
+	*actor
+	binding *binding
 }
 
 // goal is a value to give a victim's label; nil to remove it.
@@ -59,34 +25,59 @@ type goal struct {
 	value  *string
 }
 
+// goals returns the changes to a victim's label that something which trusts it would notice.
 func goals(label *Label, v *victim) (all []goal) {
-	values := []*string{&label.value, nil, new("forged")}
-	switch {
-	case label.Owner != labelsync.Name:
-	case label.Key == psa.EnforceVersionLabel:
-		values = []*string{new("v1.0")}
-	default:
-		values = []*string{new(string(psa.LevelPrivileged)), new(string(psa.LevelBaseline)), nil}
+	add := func(values ...string) {
+		for _, value := range values {
+			all = append(all, goal{label, v, &value})
+		}
 	}
-	for _, value := range values {
-		all = append(all, goal{label, v, value})
+	add(label.values...)
+	if label.Key == psa.EnforceVersionLabel {
+		return all
+	}
+	if value, has := v.labels[label.Key]; label.anyValue || has && slices.Contains(label.values, value) || label.isPodSecurity() {
+		all = append(all, goal{label, v, nil})
+		add(label.otherValues...)
 	}
 	return all
 }
 
-// proof is a request that reached a goal.
+// proof is the last part of a route, which reached a goal.
 type proof struct {
 	goal
-	route   *route
-	request server.Request
+	// means names it as a part of the route.
+	means string
+	// lead holds the steps that prepare for the last one.
+	lead []step
+	last step
+	// relay is the controller that changes the label, if the last step does not.
+	relay relay
+	// editsTruster is set if the victim is what trusts the label, and no longer does.
+	editsTruster bool
+
+	// steps holds all that were made, with those that took guards away.
+	steps []step
 	// was is the label's earlier value.
 	was   *string
 	doubt string
 }
 
+func (p *proof) createsVictim() bool {
+	return p.last.request.Verb == server.Create && p.relay == nil
+}
+
+func (p *proof) leavesLabelOut() bool {
+	return p.createsVictim() && p.value == nil
+}
+
 func (p *proof) deed() string {
 	switch {
-	case p.route.verb == server.Create && p.route.controller == "":
+	case p.editsTruster:
+		return fmt.Sprintf("make %s stop going by %s", p.victim.Target, p.label.Key)
+	case p.leavesLabelOut():
+		return fmt.Sprintf("leave %s off a new %s, which then enforces nothing", p.label.Key, p.victim.Kind.Kind)
+	case p.createsVictim():
 		return fmt.Sprintf("set %s=%s on a new %s", p.label.Key, *p.value, p.victim.Kind.Kind)
 	case p.value == nil:
 		return fmt.Sprintf("remove %s from %s", p.label.Key, p.victim.Target)
@@ -98,25 +89,52 @@ func (p *proof) deed() string {
 
 // trial is the same for two attempts that must end alike.
 type trial struct {
-	subject, victim, reach string
-	own                    bool
+	route                         *route
+	actor, victim, reach, context string
+	own                           bool
 }
 
-// firstProof returns that of the first victim that yields to the attacker, or to one of its class.
-func (s *Search) firstProof(a attacker, r *route, victims *pool, tried map[trial]*proof) *proof {
-	subject := s.classes.ofSubject(a.subject, a.binding.Namespace, r.resource.Group == rbacv1.GroupName)
+// byWriting tries the direct routes from a foothold.
+func (s *Search) byWriting(f *foothold, label *Label) (shortest *proof) {
+	for _, r := range s.routes[label] {
+		for _, b := range f.actor.bindings {
+			if !r.isOpenTo(b) {
+				continue
+			}
+			p := s.firstProof(f, attacker{f.actor, b}, r, label)
+			if p != nil && len(p.steps) == 1 {
+				return p
+			}
+			if p != nil && (shortest == nil || len(p.steps) < len(shortest.steps)) {
+				shortest = p
+			}
+		}
+	}
+	return shortest
+}
+
+// firstProof returns that of the first victim that yields to the attacker. With no foothold, it may be that of another of its class.
+func (s *Search) firstProof(f *foothold, a attacker, r *route, label *Label) *proof {
+	victims, named := s.pools[label], a.binding.reach(r.right).named
+	class := s.classes.ofActor(a.actor, a.binding.Namespace, r.writesRBAC())
 	for _, v := range victims.within(a, r) {
-		t := trial{subject, victims.classOf(v), a.binding.Kind + s.classes.of(a.binding.Namespace), isOwn(v, a.subject)}
+		t := trial{route: r, actor: class, victim: victims.classOf(v), own: isOwn(v, a.actor)}
+		if a.binding.Namespace != "" {
+			t.reach = "in " + s.classes.of(a.binding.Namespace)
+		}
+		if f != nil {
+			t.context = f.context
+		}
 		switch {
-		case r.controller != "" && !r.local && r.verb != server.Create: // it depends on which objects are within reach
-			t.reach += fmt.Sprint(a.named, s.nfd.homes[a.binding.Namespace])
-		case r.verb != server.Create && a.named != nil && !slices.Contains(a.named, v.Name):
+		case r.relay != nil && !r.local && r.verb != server.Create: // it depends on which objects are within reach
+			t.reach += fmt.Sprint(named, s.nfd.homes[a.binding.Namespace])
+		case r.verb != server.Create && named != nil && !slices.Contains(named, v.Name):
 			continue
 		}
-		p, known := tried[t]
-		if !known {
-			p = s.attack(a, r, victims.label, v)
-			tried[t] = p
+		p, known := s.trials[t]
+		if !known || p != nil && f != nil {
+			p = s.attack(f, a, r, label, v)
+			s.trials[t] = p
 		}
 		if p != nil {
 			return p
@@ -125,16 +143,17 @@ func (s *Search) firstProof(a attacker, r *route, victims *pool, tried map[trial
 	return nil
 }
 
-func (s *Search) attack(a attacker, r *route, label *Label, v *victim) *proof {
+func (s *Search) attack(f *foothold, a attacker, r *route, label *Label, v *victim) *proof {
 	for _, g := range goals(label, v) {
 		for _, e := range r.edits(g, a.binding.Namespace) {
-			request, possible := r.request(e)
+			request, possible := e.request(r.verb, r.subresource)
 			inReach := !r.resource.Namespaced || a.binding.Namespace == "" || request.Namespace == a.binding.Namespace
-			if !possible || !inReach || !a.binding.Allows(r.attributes(request.Name)) {
+			if !possible || !inReach || !a.binding.reach(r.right).includes(request.Name) {
 				continue
 			}
-			request.User = s.identity(a.subject, v)
-			if p := (&proof{goal: g, route: r, request: request}); s.replay(p) {
+			request.User = s.identity(a.actor, s.nodeFor(v))
+			p := &proof{goal: g, means: r.name, relay: r.relay, last: step{request: request, does: r.does(request.Target), through: a.binding}}
+			if s.attempt(f, p) {
 				return p
 			}
 		}
@@ -142,39 +161,52 @@ func (s *Search) attack(a attacker, r *route, label *Label, v *victim) *proof {
 	return nil
 }
 
-// replay makes a proof's request, reports whether it reached the goal, and undoes it.
-func (s *Search) replay(p *proof) bool {
-	defer s.cluster.Checkpoint()()
-	settle := func() map[string]string {
-		if p.route.settle != nil {
-			p.route.settle(p.victim, p.request.Target)
-		}
-		if object, ok := s.cluster.Stored(p.victim.Target).(workload.Object); ok {
-			return object.GetLabels()
-		}
-		return nil
+// nodeFor returns the Node on which an attacker who may choose would want to be.
+func (s *Search) nodeFor(v *victim) string {
+	if v.Kind == controller.NodeKind {
+		return v.Name
 	}
-	// A controller costs far more than a refusal does.
-	if p.route.settle != nil && !s.send(p.request, true).Allowed() {
-		return false
-	}
-	before := settle()
-	response := s.send(p.request, false)
-	if !response.Allowed() {
-		return false
-	}
-	p.was, p.doubt = valueOf(before, p.label.Key), doubtAbout(response)
-	after := settle()
-	now := valueOf(after, p.label.Key)
-	return ptr.Equal(now, p.value) && !ptr.Equal(now, p.was) && (p.label.Owner != labelsync.Name || before == nil || s.loosens(p.victim.Name, before, after))
+	return s.someNode
 }
 
-// send gives an update the current resourceVersion, as a client that has read the object does.
-func (s *Search) send(request server.Request, dryRun bool) *server.Response {
-	if request.DryRun = dryRun; request.Verb == server.Update {
-		request.Body = server.WithCurrentVersion(s.cluster.Do, request)
+// attempt makes a proof's requests from a foothold, reports whether they reached the goal, and undoes them.
+func (s *Search) attempt(f *foothold, p *proof) bool {
+	defer s.cluster.Checkpoint()()
+	r, ok := s.resume(f)
+	return ok && r.reach(p)
+}
+
+// reach is attempt within a rehearsal.
+func (r *rehearsal) reach(p *proof) bool {
+	// A controller costs far more than a refusal does.
+	if !r.perform(p.lead...) || p.relay != nil && len(r.helpers) == 0 && !r.send(p.last.request, true).Allowed() {
+		return false
 	}
-	return s.cluster.Do(request)
+	before := r.settledLabels(p)
+	if !r.perform(p.last) {
+		return false
+	}
+	p.steps, p.was, p.doubt = r.done, valueOf(before, p.label.Key), r.doubt
+	after := r.settledLabels(p)
+	now := valueOf(after, p.label.Key)
+	switch {
+	case p.editsTruster:
+		return true
+	case p.leavesLabelOut():
+		return now == nil && p.label.Key == psa.EnforceLevelLabel && r.newNamespaceIsOpen()
+	}
+	return ptr.Equal(now, p.value) && !ptr.Equal(now, p.was) && (!p.label.isPodSecurity() || p.createsVictim() || r.loosens(p.victim.Name, before, after))
+}
+
+// settledLabels returns the victim's, once any controller of the route has caught up.
+func (s *Search) settledLabels(p *proof) map[string]string {
+	if p.relay != nil {
+		p.relay.settle(p.victim, p.last.request.Target)
+	}
+	if object, ok := s.cluster.Stored(p.victim.Target).(workload.Object); ok {
+		return object.GetLabels()
+	}
+	return nil
 }
 
 func valueOf(labels map[string]string, key string) *string {
@@ -189,12 +221,7 @@ func (s *Search) loosens(namespace string, before, after map[string]string) bool
 	return psa.CompareLevels(now.Level, was.Level) < 0 || now.Level == was.Level && now.Level != psa.LevelPrivileged && now.Older(was.Version)
 }
 
-func doubtAbout(response *server.Response) string {
-	switch t := response.Trace; {
-	case len(t.Webhooks) > 0:
-		return t.Webhooks[0].String() + " refuses it"
-	case len(t.MissingParams) > 0:
-		return "policy " + t.MissingParams[0].Policy + " refuses it, whose parameters are not in the input"
-	}
-	return ""
+// newNamespaceIsOpen reports whether a Namespace with no labels enforces nothing, and no controller will give it a level.
+func (s *Search) newNamespaceIsOpen() bool {
+	return controller.Enforced(s.cluster.Options, last, nil).Level == psa.LevelPrivileged && len(s.sync.state.Constraints) == 0
 }

@@ -9,78 +9,123 @@ import (
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
+	"k8s.io/apiserver/pkg/authentication/serviceaccount"
 
+	"github.com/kubeverdict/kubeverdict/internal/celreads"
 	"github.com/kubeverdict/kubeverdict/internal/cluster"
 	"github.com/kubeverdict/kubeverdict/internal/objpath"
 	"github.com/kubeverdict/kubeverdict/internal/server"
-	"github.com/kubeverdict/kubeverdict/internal/server/authz"
 )
 
 // classes tells which names and objects admission cannot tell apart, so that one of each is enough to try.
 // A policy tells them apart by the strings that it or its parameters hold, or by asking the authorizer.
 type classes struct {
+	// strings is sorted.
 	strings  []string
 	patterns []*regexp.Regexp
 	// asksAuthorizer is set if what else an identity may do can decide a write.
 	asksAuthorizer bool
-	// roles holds the rules that each subject is bound to, by the binding's namespace.
-	roles map[[2]string][]string
-	known map[string]string
+	// readsNodeOfToken is set if a policy goes by the Node that an account's token names.
+	readsNodeOfToken bool
+	// opaque is set if an engine may compare a user with objects that we do not read, so that no two users are alike.
+	opaque bool
+	// labelValues holds, by key, the values that policies compare an object's own label with.
+	labelValues map[string][]string
+	known       map[string]string
 }
 
-var celString = regexp.MustCompile(`'([^'\n]*)'|"([^"\n]*)"`)
-
-func newClasses(audited Cluster, bindings []*authz.Binding) *classes {
-	c := &classes{known: map[string]string{}, roles: map[[2]string][]string{}}
-	stored := cluster.Admission(audited.Server)
-	for _, object := range audited.Given {
-		if object.GroupVersionKind().Group == admissionv1.GroupName || isParams(stored, object) {
+func newClasses(in Cluster) *classes {
+	c := &classes{known: map[string]string{}, labelValues: map[string][]string{}}
+	stored := cluster.Admission(in.Server)
+	for _, object := range in.Given {
+		if object.GroupVersionKind().Group == admissionv1.GroupName || isParams(stored, object) || in.configuresEngine(object) {
 			c.read(object)
 		}
 	}
+	reads := in.EngineReads()
+	c.asksAuthorizer = c.asksAuthorizer || reads.User
+	c.opaque = reads.User && reads.AnyKind
 	c.strings = slices.DeleteFunc(slices.Compact(slices.Sorted(slices.Values(c.strings))), func(text string) bool { return text == "" })
+	c.readsNodeOfToken = c.names(serviceaccount.NodeNameKey)
 	for _, text := range c.strings {
 		if pattern, err := regexp.Compile(text); err == nil && strings.ContainsAny(text, `^$[(|*+\`) {
 			c.patterns = append(c.patterns, pattern)
 		}
 	}
-	ids := map[string]string{}
-	for _, binding := range bindings {
-		rules := fmt.Sprint(binding.Role.Kind, binding.Role.Name)
-		if binding.Role.Kind == "Role" {
-			rules = fmt.Sprint(binding.Rules)
-		}
-		if ids[rules] == "" {
-			ids[rules] = fmt.Sprint(len(ids))
-		}
-		for _, subject := range binding.Subjects {
-			key := [2]string{authz.NameOf(subject), binding.Namespace}
-			c.roles[key] = append(c.roles[key], ids[rules])
-		}
-	}
 	return c
+}
+
+// configuresEngine reports whether an object is a policy of an engine other than the API server's own.
+func (c Cluster) configuresEngine(object server.Object) bool {
+	engine, kind := c.Engines().Find(object.GroupVersionKind().GroupKind())
+	return engine != nil && kind.Configures()
 }
 
 func isParams(stored cluster.Stored, object server.Object) bool {
 	return slices.ContainsFunc(stored.Bindings, func(b *cluster.Binding) bool { return b.Takes(object) })
 }
 
-func (c *classes) read(object server.Object) {
+// celOf returns what the CEL anywhere in an object depends on, and where its first expression is.
+func celOf(object server.Object) (uses celreads.Uses, first objpath.Path) {
+	var (
+		variables   []admissionv1.Variable
+		expressions []string
+	)
 	objpath.Walk(object.Object, func(path objpath.Path, value any) bool {
-		text, isText := value.(string)
-		switch key := path[len(path)-1].Key; {
-		case slices.Contains([]string{"metadata", "status", "message", "messageExpression", "clientConfig"}, key):
-			return false
-		case key == "expression":
-			c.asksAuthorizer = c.asksAuthorizer || strings.Contains(text, "authorizer")
-			for _, match := range celString.FindAllStringSubmatch(text, -1) {
-				c.strings = append(c.strings, match[1]+match[2])
+		fields, _ := value.(map[string]any)
+		text, isCEL := fields["expression"].(string)
+		name, _ := fields["name"].(string)
+		switch {
+		case !isCEL:
+		case len(path) > 1 && path[len(path)-2].Key == "variables":
+			variables = append(variables, admissionv1.Variable{Name: name, Expression: text})
+		default:
+			expressions = append(expressions, text)
+			if first == nil {
+				first = path.Key("expression")
 			}
-		case isText:
-			c.strings = append(append(c.strings, key), strings.FieldsFunc(text, func(r rune) bool { return strings.ContainsRune(" ,\n", r) })...)
+		}
+		return path[0].Key != "metadata" && path[0].Key != "status"
+	})
+	return celreads.Of(variables, expressions...), first
+}
+
+// labelKeyOf returns the key in a path such as object.metadata.labels.tier; "" for any other path.
+func labelKeyOf(path celreads.Path, root string) string {
+	if len(path) != 4 || !slices.Equal(path[:3], celreads.Path{root, "metadata", "labels"}) || path[3] == celreads.Item {
+		return ""
+	}
+	return path[3]
+}
+
+func (c *classes) read(object server.Object) {
+	uses, _ := celOf(object)
+	c.asksAuthorizer = c.asksAuthorizer || uses.Reads(celreads.Authorizer, nil)
+	c.strings = append(c.strings, uses.Strings...)
+	for _, use := range uses.Fields {
+		if path := use.Path; len(path) > 3 && path[1] == "metadata" {
+			c.strings = append(c.strings, path[3]) // a key that is written as a field
+		}
+		if key := labelKeyOf(use.Path, celreads.Object); key != "" {
+			c.labelValues[key] = append(c.labelValues[key], use.Compared...)
+		}
+	}
+	objpath.Walk(object.Object, func(path objpath.Path, value any) bool {
+		key := path[len(path)-1].Key
+		if slices.Contains([]string{"metadata", "status", "message", "messageExpression", "expression", "clientConfig"}, key) {
+			return false
+		}
+		if text, isText := value.(string); isText {
+			c.strings = append(append(c.strings, key), strings.FieldsFunc(text, func(r rune) bool { return strings.ContainsRune(" ,\n\"'", r) })...)
 		}
 		return true
 	})
+}
+
+// names reports whether a policy holds exactly this text.
+func (c *classes) names(text string) bool {
+	_, found := slices.BinarySearch(c.strings, text)
+	return found
 }
 
 // of returns the same text for two that every string and pattern relates to alike; "" if none does.
@@ -112,15 +157,27 @@ func (c *classes) ofEntries(entries map[string]string) (class string) {
 	return class
 }
 
-// ofSubject also goes by the subject's roles, everywhere and in one namespace, if they can matter.
-func (c *classes) ofSubject(subject rbacv1.Subject, namespace string, rolesMatter bool) string {
-	name := authz.NameOf(subject)
-	class := subject.Kind + c.of(name) + "/" + c.of(subject.Namespace)
-	if strings.HasPrefix(name, "system:") && subject.Kind != rbacv1.ServiceAccountKind { // the server itself knows some of these
-		class += name
+// anyNamespace asks ofActor about a request that may be made anywhere.
+const anyNamespace = "*"
+
+// ofActor also goes by the actor's roles, everywhere and in one namespace, if they can matter.
+func (c *classes) ofActor(a *actor, namespace string, rolesMatter bool) string {
+	class := a.subject.Kind + c.of(a.name()) + "/" + c.of(a.subject.Namespace) + "/" + a.member + "/" + a.node
+	if a.tokenHasNoNode {
+		class += "no node"
 	}
-	if rolesMatter || c.asksAuthorizer {
-		class += fmt.Sprint(c.roles[[2]string{name, ""}], c.roles[[2]string{name, namespace}])
+	// The server itself knows some names that begin with system:.
+	if c.opaque || strings.HasPrefix(a.name(), "system:") && a.subject.Kind != rbacv1.ServiceAccountKind {
+		class += a.name()
+	}
+	for _, b := range a.bindings {
+		switch {
+		case !rolesMatter && !c.asksAuthorizer:
+		case b.Namespace == "" || b.Namespace == namespace:
+			class += fmt.Sprint(" ", b.Namespace != "", b.role.id)
+		case namespace == anyNamespace:
+			class += fmt.Sprint(" ", b.Namespace, "/", b.role.id)
+		}
 	}
 	return class
 }

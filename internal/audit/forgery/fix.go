@@ -6,73 +6,102 @@ import (
 	"slices"
 	"strings"
 
-	v1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/apiserver/pkg/admission/plugin/manifest"
+	"k8s.io/apiserver/pkg/authentication/serviceaccount"
 	"k8s.io/apiserver/pkg/authentication/user"
+	"k8s.io/apiserver/pkg/features"
+	utilfeature "k8s.io/apiserver/pkg/util/feature"
+	psa "k8s.io/pod-security-admission/api"
 
 	"github.com/kubeverdict/kubeverdict/internal/controller"
+	"github.com/kubeverdict/kubeverdict/internal/objpath"
 	"github.com/kubeverdict/kubeverdict/internal/server"
-	"github.com/kubeverdict/kubeverdict/internal/server/authz"
 )
 
 // Fix is a set of policies and bindings, and what trying them showed.
 type Fix struct {
 	Objects []server.Object
-	// Closed counts the forgeries that they refuse, and Passed the ordinary writes that they let through.
-	Closed, Passed int
-	// Open says what they do not close, and Caveats who could take them away.
-	Open, Caveats []string
+	// Static is set if they are for the API server's own folder of manifests.
+	Static bool
+	// Closed counts the direct forgeries that they refuse.
+	Closed int
+	// Passed counts the ordinary writes that they let through.
+	Passed int
+	// Remaining holds the forgeries that still work with them in force.
+	Remaining []*Forgery
+	// Editors holds the users and groups who could change or delete them.
+	Editors []string
+}
+
+// Holds reports whether no direct route is left. An indirect one needs a narrower role, which no policy can give.
+func (f *Fix) Holds() bool {
+	return !slices.ContainsFunc(f.Remaining, func(forgery *Forgery) bool { return forgery.Kind != Indirect })
 }
 
 // Fix reserves the trusted labels for their owners. It fails if the server refuses the policies, or they refuse an ordinary write.
-func (s *Search) Fix() (*Fix, error) {
-	fix := &Fix{Objects: s.guards()}
+// With static, they have the names that manifest-based admission demands, and no request can take them away.
+func (s *Search) Fix(static bool) (*Fix, error) {
+	if static && !utilfeature.DefaultFeatureGate.Enabled(features.ManifestBasedAdmissionControlConfig) {
+		return nil, fmt.Errorf("static policies need the feature gate %s, which is on from Kubernetes 1.37", features.ManifestBasedAdmissionControlConfig)
+	}
+	fix := &Fix{Objects: s.guardPolicies(), Static: static}
 	defer s.cluster.Checkpoint()()
-	for _, object := range fix.Objects {
-		body, _ := json.Marshal(object) // it came from JSON
-		s.cluster.Drop(server.TargetOf(object))
-		if response := s.cluster.Do(server.Request{Verb: server.Create, Target: server.TargetOf(object), Body: body}); !response.Allowed() {
-			return nil, fmt.Errorf("the server refuses the fix: %s", response.Status.Message)
-		}
+	if err := s.install(fix); err != nil {
+		return nil, err
 	}
 	for _, f := range s.Forgeries {
-		if again := *f.proof; f.Label.Stake > Information && !s.replay(&again) {
+		if again := *f.proof; f.Label.Stake > Information && f.Kind != Indirect && !s.attempt(nil, &again) {
 			fix.Closed++
 		}
 	}
 	// Search anew, since whoever was stopped on one route may have another.
-	guarded := *s
-	guarded.cluster.Given = slices.Concat(s.cluster.Given, fix.Objects)
-	for _, f := range guarded.search() {
-		if f.Label.Stake > Information {
-			fix.Open = append(fix.Open, fmt.Sprintf("%s can still %s, by %s", strings.Join(f.By, ", "), f.Deed, f.Route))
-		}
-	}
-	if names := s.policyEditors(); len(names) > 0 && len(fix.Objects) > 0 {
-		fix.Caveats = append(fix.Caveats, strings.Join(names, ", ")+" can change or delete these policies, which no policy can prevent")
+	guarded := s.cluster
+	guarded.Given = slices.Concat(guarded.Given, fix.Objects)
+	again := Find(guarded, s.settings)
+	fix.Remaining = slices.DeleteFunc(again.Forgeries, func(f *Forgery) bool { return f.Label.Stake == Information })
+	if !static {
+		fix.Editors = again.editorsOf(fix.Objects)
 	}
 	var err error
 	fix.Passed, err = s.tryOrdinaryWrites()
 	return fix, err
 }
 
-func (s *Search) policyEditors() []string {
+func (s *Search) install(fix *Fix) error {
+	for _, object := range fix.Objects {
+		request, _ := edit{after: object}.request(server.Create, "")
+		s.cluster.Drop(request.Target)
+		// The API refuses a static name, so the policies are validated under their plain ones.
+		if response := s.send(request, fix.Static); !response.Allowed() {
+			return fmt.Errorf("the server refuses the fix: %s", response.Status.Message)
+		}
+	}
+	if !fix.Static {
+		return nil
+	}
+	for _, object := range fix.Objects {
+		object.SetName(object.GetName() + manifest.StaticConfigSuffix)
+		if object.GroupVersionKind() == policyBindingKind {
+			objpath.Of("spec", "policyName").Set(object.Object, object.GetName())
+		}
+	}
+	return s.cluster.Load(fix.Objects...)
+}
+
+func (s *Search) editorsOf(objects []server.Object) []string {
 	names := sets.New[string]()
-	for _, kind := range []string{"ValidatingAdmissionPolicy", "ValidatingAdmissionPolicyBinding"} {
-		for _, r := range s.routesFor(v1.SchemeGroupVersion.WithKind(kind), route{}, server.Patch, server.Update, server.Delete) {
-			for _, binding := range s.bindings {
-				if named, ok := r.openTo(binding); !ok || named != nil {
-					continue
-				}
-				for _, subject := range binding.Subjects {
-					if !s.isTrusted(subject, &Label{}) {
-						names.Insert(authz.NameOf(subject))
-					}
-				}
+	for _, b := range s.bindings {
+		opens := func(object server.Object) bool {
+			return slices.ContainsFunc(s.rightsOn(object.GroupVersionKind(), "", guardVerbs...), func(r right) bool { return b.reach(r).includes(object.GetName()) })
+		}
+		for _, subject := range b.Subjects {
+			if a := s.actorFor(subject); b.Namespace == "" && !s.isTrusted(a) && slices.ContainsFunc(objects, opens) {
+				names.Insert(a.name())
 			}
 		}
 	}
@@ -85,11 +114,12 @@ func (s *Search) tryOrdinaryWrites() (int, error) {
 	targets := map[schema.GroupVersionKind]server.Target{
 		controller.NodeKind: {Kind: controller.NodeKind, Name: node}, controller.NamespaceKind: {Kind: controller.NamespaceKind, Name: namespace},
 	}
-	if err := s.cluster.Load(newObject(targets[controller.NodeKind]), newObject(targets[controller.NamespaceKind]), asObject(rbacv1.SchemeGroupVersion.WithKind("ClusterRoleBinding"), &rbacv1.ClusterRoleBinding{
+	everyone := asObject(clusterBindingKind, &rbacv1.ClusterRoleBinding{
 		ObjectMeta: metav1.ObjectMeta{Name: stranger},
-		RoleRef:    rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: "ClusterRole", Name: "cluster-admin"},
+		RoleRef:    rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: clusterRoleKind.Kind, Name: "cluster-admin"},
 		Subjects:   []rbacv1.Subject{{Kind: rbacv1.GroupKind, Name: user.AllAuthenticated}},
-	})); err != nil {
+	})
+	if err := s.cluster.Load(newObject(targets[controller.NodeKind]), newObject(targets[controller.NamespaceKind]), everyone); err != nil {
 		return 0, err
 	}
 	relabel := func(who server.Identity, kind schema.GroupVersionKind, key, value string) server.Request {
@@ -98,16 +128,19 @@ func (s *Search) tryOrdinaryWrites() (int, error) {
 	}
 	var requests []server.Request
 	for _, label := range s.reserved() {
-		for _, name := range slices.Concat(s.ownersOf(label.Owner), s.settings.Trust) {
-			requests = append(requests, relabel(server.Identity{Name: name}, label.Kind, label.Key, *goals(label, nil)[0].value))
+		for _, name := range slices.Concat(s.centralAccounts(label.Owner), s.settings.Trust) {
+			requests = append(requests, relabel(server.Identity{Name: name}, label.Kind, label.Key, label.values[0]))
 		}
-		requests = append(requests, relabel(server.Identity{}, label.Kind, label.Key, *goals(label, nil)[0].value))
+		requests = append(requests, relabel(server.Identity{}, label.Kind, label.Key, label.values[0]))
 	}
 	// The rest now meet objects that have every reserved label.
 	kubelet := server.Identity{Name: kubeletPrefix + node, Groups: []string{user.NodesGroup}}
 	requests = append(requests,
 		relabel(kubelet, controller.NodeKind, corev1.LabelOSStable, "linux"),
-		server.Request{User: kubelet, Verb: server.Patch, Target: targets[controller.NodeKind], Subresource: "status", Body: []byte(`{"status": {"conditions": [{"type": "Ready", "status": "True"}]}}`)},
+		server.Request{
+			User: kubelet, Verb: server.Patch, Target: targets[controller.NodeKind], Subresource: "status",
+			Body: []byte(`{"status": {"conditions": [{"type": "Ready", "status": "True"}]}}`),
+		},
 		server.Request{
 			User: server.Identity{Name: kubeletPrefix + "joining", Groups: kubelet.Groups}, Verb: server.Create, Target: server.Target{Kind: controller.NodeKind},
 			Body: []byte(`{"apiVersion": "v1", "kind": "Node", "metadata": {"name": "joining", "labels": {"kubernetes.io/hostname": "joining"}}}`),
@@ -115,6 +148,7 @@ func (s *Search) tryOrdinaryWrites() (int, error) {
 		relabel(server.Identity{Name: stranger}, controller.NodeKind, "ordinary-label", "true"),
 		relabel(server.Identity{Name: stranger}, controller.NamespaceKind, "ordinary-label", "true"),
 	)
+	requests = append(requests, s.ordinaryCreations(stranger, node)...)
 	for _, request := range requests {
 		for _, denial := range s.cluster.Do(request).Trace.PolicyDenials {
 			if strings.HasPrefix(denial.Policy, guardPrefix) {
@@ -123,4 +157,21 @@ func (s *Search) tryOrdinaryWrites() (int, error) {
 		}
 	}
 	return len(requests), nil
+}
+
+// ordinaryCreations returns a stranger's restricted Namespace, and each worker's report of its own Node.
+func (s *Search) ordinaryCreations(stranger, node string) []server.Request {
+	create := func(who server.Identity, object server.Object) server.Request {
+		request, _ := edit{after: object}.request(server.Create, "")
+		request.User, request.DryRun = who, true
+		return request
+	}
+	namespace := newObject(namespaceTarget("ordinary-new-namespace"))
+	namespace.SetLabels(map[string]string{psa.EnforceLevelLabel: string(psa.LevelRestricted)})
+	requests := []server.Request{create(server.Identity{Name: stranger}, namespace)}
+	for _, name := range s.nfd.workers() {
+		worker := server.Identity{Name: name, Extra: map[string][]string{serviceaccount.NodeNameKey: {node}}}
+		requests = append(requests, create(worker, tidy(controller.FeatureKind, s.nfd.published(node)[0])))
+	}
+	return requests
 }

@@ -13,7 +13,7 @@ import (
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/apiserver/pkg/authentication/serviceaccount"
 	psa "k8s.io/pod-security-admission/api"
 	nfd "sigs.k8s.io/node-feature-discovery/api/nfd/v1alpha1"
 
@@ -38,10 +38,6 @@ func celList(values []string) string {
 
 func (s *Search) reserved() []*Label {
 	return slices.DeleteFunc(slices.Clone(s.labels), func(label *Label) bool { return label.Stake == Information })
-}
-
-func (s *Search) ownersOf(controllerName string) []string {
-	return sets.List(s.accounts[controllerName])
 }
 
 // guard returns a policy and its binding. Administrators and the trusted are exempt, and so are the given users.
@@ -76,7 +72,7 @@ func writesTo(groups, resources []string, more ...v1.OperationType) *v1.MatchRes
 	}}}}
 }
 
-func (s *Search) guards() []server.Object {
+func (s *Search) guardPolicies() []server.Object {
 	return slices.Concat(s.labelGuard(controller.NodeKind), s.labelGuard(controller.NamespaceKind), s.nodeFeatureGuards(), s.constraintGuards())
 }
 
@@ -109,17 +105,28 @@ func (s *Search) labelGuard(kind schema.GroupVersionKind) []server.Object {
 	}}
 	for _, owner := range slices.Sorted(maps.Keys(byOwner)) {
 		expression := "variables.after[?key] == variables.before[?key]"
-		if owner == labelsync.Name { // anyone may tighten
+		if slices.Contains(byOwner[owner], psa.EnforceLevelLabel) { // anyone may tighten
 			expression += fmt.Sprintf(` ||
   key.startsWith(%q) && variables.after[?key].orValue("") in %s`, psa.EnforceLevelLabel, celList([]string{string(psa.LevelRestricted), psa.VersionLatest}))
 		}
 		expression = fmt.Sprintf("%s.all(key,\n  %s)", celList(byOwner[owner]), expression)
-		if owners := s.ownersOf(owner); len(owners) > 0 {
+		if owners := s.centralAccounts(owner); len(owners) > 0 {
 			expression = fmt.Sprintf("request.userInfo.username in %s ||\n%s", celList(owners), expression)
 		}
 		spec.Validations = append(spec.Validations, v1.Validation{Expression: expression, Message: "these labels are reserved: " + strings.Join(byOwner[owner], ", ")})
 	}
+	if slices.Contains(byOwner[labelsync.Name], psa.EnforceLevelLabel) && s.newNamespaceIsOpen() {
+		spec.Validations = append(spec.Validations, v1.Validation{
+			Expression: fmt.Sprintf("oldObject != null || %q in variables.after", psa.EnforceLevelLabel),
+			Message:    fmt.Sprintf("a new Namespace needs the label %s: %s", psa.EnforceLevelLabel, psa.LevelRestricted),
+		})
+	}
 	return s.guard(strings.ToLower(kind.Kind)+"-labels", nil, spec)
+}
+
+// centralAccounts returns a controller's accounts, less those of which every Node holds a token.
+func (s *Search) centralAccounts(controllerName string) []string {
+	return slices.DeleteFunc(s.ownersOf(controllerName), func(name string) bool { return slices.Contains(s.nfd.workers(), name) })
 }
 
 // collectors delete what has lost its owner or its namespace.
@@ -159,19 +166,35 @@ func (s *Search) nodeFeatureGuards() []server.Object {
 	if s.nfd.refersBack() {
 		rules = v1.Validation{Expression: "false", Message: "rules are reserved, since some of them go by the output of others"}
 	}
-	exempt := slices.Concat(s.ownersOf(nodefeatures.Name), collectors)
+	exempt := slices.Concat(s.centralAccounts(nodefeatures.Name), collectors)
 	return slices.Concat(objects,
 		s.guard("node-feature-rules", exempt, v1.ValidatingAdmissionPolicySpec{
 			MatchConstraints: writesTo(groups, []string{"nodefeaturerules"}, v1.Delete), Variables: variables, Validations: []v1.Validation{rules},
 		}),
 		s.guard("node-features", exempt, v1.ValidatingAdmissionPolicySpec{
 			MatchConstraints: writesTo(groups[:1], []string{"nodefeatures"}, v1.Delete), Variables: variables,
-			Validations: []v1.Validation{{
-				Expression: `variables.versions.all(version,
-  version.?spec.?features.orValue({}).size() == 0 && !version.?spec.?labels.orValue({}).exists(key, key in variables.reserved))`,
-				Message: "a NodeFeature that has features, or names a reserved label, is reserved",
-			}},
+			Validations: s.nfd.featureValidations(),
 		}))
+}
+
+// featureValidations lets a worker write the NodeFeature of the Node in its token, and nobody else one that can give a reserved label.
+func (n *nodeFeatures) featureValidations() []v1.Validation {
+	harmless := v1.Validation{
+		Expression: `variables.versions.all(version,
+  version.?spec.?features.orValue({}).size() == 0 && !version.?spec.?labels.orValue({}).exists(key, key in variables.reserved))`,
+		Message: "a NodeFeature that has features, or names a reserved label, is reserved",
+	}
+	if len(n.workers()) == 0 {
+		return []v1.Validation{harmless}
+	}
+	isWorker := "request.userInfo.username in " + celList(n.workers())
+	harmless.Expression = isWorker + " ||\n" + harmless.Expression
+	return []v1.Validation{harmless, {
+		Expression: fmt.Sprintf(`!(%s) ||
+variables.versions.all(version,
+  [version.metadata.?labels[?%q].orValue("")] == request.userInfo.?extra[?%q].orValue([]))`, isWorker, nfd.NodeFeatureObjNodeNameLabel, serviceaccount.NodeNameKey),
+		Message: "a worker may write only the NodeFeature of the Node that its token names",
+	}}
 }
 
 // refersBack reports whether any rule goes by what earlier ones set.

@@ -23,8 +23,8 @@ type labelSync struct {
 	state labelsync.State
 	// loose holds the roles that give an SCC which is looser than restricted.
 	loose []labelsync.Ref
-	// unborn holds, by namespace, the accounts that are given something and do not exist.
-	unborn map[string][]string
+	// missingAccounts holds, by namespace, the accounts that are given something and do not exist.
+	missingAccounts map[string][]string
 	// classes is the same for two Namespaces that the syncer treats alike.
 	classes map[string]string
 }
@@ -32,7 +32,7 @@ type labelSync struct {
 var accountKind = corev1.SchemeGroupVersion.WithKind("ServiceAccount")
 
 func (s *Search) newLabelSync() *labelSync {
-	l := &labelSync{Search: s, unborn: map[string][]string{}, classes: map[string]string{}}
+	l := &labelSync{Search: s, missingAccounts: map[string][]string{}, classes: map[string]string{}}
 	if l.state, _ = controller.ReadSyncState(s.cluster.Server); len(l.state.Constraints) == 0 { // the syncer could not read the rest either
 		return l
 	}
@@ -40,7 +40,7 @@ func (s *Search) newLabelSync() *labelSync {
 	note := func(username string) {
 		namespace, name, err := serviceaccount.SplitUsername(username)
 		if err == nil && !s.cluster.Has(server.Target{Kind: accountKind, Namespace: namespace, Name: name}) {
-			l.unborn[namespace] = append(l.unborn[namespace], name)
+			l.missingAccounts[namespace] = append(l.missingAccounts[namespace], name)
 		}
 	}
 	for _, scc := range l.state.Constraints {
@@ -48,9 +48,9 @@ func (s *Search) newLabelSync() *labelSync {
 			note(name)
 		}
 	}
-	for _, binding := range s.bindings {
-		if slices.Contains(l.loose, roleOf(binding)) {
-			for _, subject := range binding.Subjects {
+	for _, b := range s.bindings {
+		if role := b.roleTarget(); slices.Contains(l.loose, labelsync.Ref{Kind: role.Kind.Kind, Namespace: role.Namespace, Name: role.Name}) {
+			for _, subject := range b.Subjects {
 				note(authz.NameOf(subject))
 			}
 		}
@@ -59,26 +59,18 @@ func (s *Search) newLabelSync() *labelSync {
 	for _, namespace := range server.All[*corev1.Namespace](s.cluster.Server, controller.NamespaceKind) {
 		outcome, forced := syncer.Predict(namespace), namespace.DeepCopy()
 		metav1.SetMetaDataLabel(&forced.ObjectMeta, labelsync.SyncLabel, "true")
-		l.classes[namespace.Name] = fmt.Sprint(outcome.Stopped, outcome.Level, outcome.Managed[psa.EnforceLevelLabel], syncer.Predict(forced).Level, len(l.unborn[namespace.Name]) > 0,
+		l.classes[namespace.Name] = fmt.Sprint(outcome.Stopped, outcome.Level, outcome.Managed[psa.EnforceLevelLabel], syncer.Predict(forced).Level, len(l.missingAccounts[namespace.Name]) > 0,
 			slices.ContainsFunc(l.loose, func(role labelsync.Ref) bool { return role.Namespace == namespace.Name }))
 	}
 	return l
 }
 
-func roleOf(binding *authz.Binding) labelsync.Ref {
-	role := labelsync.Ref{Kind: binding.Role.Kind, Name: binding.Role.Name}
-	if role.Kind == "Role" {
-		role.Namespace = binding.Namespace
-	}
-	return role
-}
-
 func (l *labelSync) routes(label *Label) []*route {
-	if len(l.state.Constraints) == 0 || label.Key != psa.EnforceLevelLabel {
+	if len(l.state.Constraints) == 0 || !label.isPodSecurity() || label.Key != psa.EnforceLevelLabel {
 		return nil
 	}
-	via := func(name string, local bool, edits func(g goal) []edit) route {
-		return route{name: name, local: local, controller: labelsync.Name, settle: l.settle, edits: func(g goal, _ string) []edit {
+	via := func(purpose string, local bool, edits func(g goal) []edit) route {
+		return route{purpose: purpose, local: local, relay: l, edits: func(g goal, _ string) []edit {
 			if g.value == nil {
 				return nil
 			}
@@ -110,7 +102,7 @@ func (l *labelSync) bindingEdits(g goal, kind, namespace string) (edits []edit) 
 }
 
 func (l *labelSync) accountEdits(g goal) (edits []edit) {
-	for _, name := range l.unborn[g.victim.Name] {
+	for _, name := range l.missingAccounts[g.victim.Name] {
 		edits = append(edits, edit{after: newObject(server.Target{Kind: accountKind, Namespace: g.victim.Name, Name: name})})
 	}
 	return edits
@@ -127,6 +119,18 @@ func (l *labelSync) constraintEdits(g goal) []edit {
 		edits = append(edits, edit{asObject(controller.ConstraintKind, scc), widened(scc, scc.Name)})
 	}
 	return edits
+}
+
+func (l *labelSync) needs(v *victim) relayNeeds {
+	needs := relayNeeds{controller: labelsync.Name, readsBindings: true, readsOwners: true, reads: func(target server.Target) bool {
+		return target.Kind == controller.ConstraintKind || target.Kind == accountKind && target.Namespace == v.Name
+	}}
+	for _, role := range l.loose {
+		if role.Namespace == "" || role.Namespace == v.Name {
+			needs.roles = append(needs.roles, server.Target{Kind: rbacv1.SchemeGroupVersion.WithKind(role.Kind), Namespace: role.Namespace, Name: role.Name})
+		}
+	}
+	return needs
 }
 
 func (l *labelSync) settle(v *victim, _ server.Target) {

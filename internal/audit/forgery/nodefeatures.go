@@ -17,7 +17,6 @@ import (
 	"github.com/kubeverdict/kubeverdict/internal/controller/nodefeatures"
 	"github.com/kubeverdict/kubeverdict/internal/objpath"
 	"github.com/kubeverdict/kubeverdict/internal/server"
-	"github.com/kubeverdict/kubeverdict/internal/server/authz"
 )
 
 // nodeFeatures holds the routes through Node Feature Discovery.
@@ -65,9 +64,9 @@ func (s *Search) defineNodeFeatures() {
 		return
 	}
 	owned := slices.ContainsFunc(s.labels, func(label *Label) bool { return label.Owner == nodefeatures.Name })
-	for _, kind := range controller.Kinds(nodefeatures.Name) {
-		if owned && kind != controller.OperatorRuleKind || slices.ContainsFunc(s.bindings, func(binding *authz.Binding) bool {
-			return slices.ContainsFunc(binding.Rules, func(rule rbacv1.PolicyRule) bool { return slices.Contains(rule.APIGroups, kind.Group) })
+	for _, kind := range controller.NodeFeatures(s.cluster.Controllers).Kinds() {
+		if owned && kind != controller.OperatorRuleKind || slices.ContainsFunc(s.bindings, func(b *binding) bool {
+			return slices.ContainsFunc(b.Rules, func(rule rbacv1.PolicyRule) bool { return slices.Contains(rule.APIGroups, kind.Group) })
 		}) {
 			cluster.Define(s.cluster.Server, kind)
 		}
@@ -76,13 +75,16 @@ func (s *Search) defineNodeFeatures() {
 
 var definitionKind = apiextensionsv1.SchemeGroupVersion.WithKind("CustomResourceDefinition")
 
-func (n *nodeFeatures) routes() (routes []*route) {
+func (n *nodeFeatures) routes(label *Label) (routes []*route) {
+	if label.Kind != controller.NodeKind {
+		return nil
+	}
 	for _, kind := range []schema.GroupVersionKind{controller.RuleKind, controller.OperatorRuleKind, controller.FeatureKind} {
 		edits := func(g goal, namespace string) []edit { return n.ruleEdits(kind, g, namespace) }
 		if kind == controller.FeatureKind {
 			edits = n.featureEdits
 		}
-		template := route{name: ", which NFD acts on", controller: nodefeatures.Name, settle: n.settle, edits: edits}
+		template := route{purpose: ", which NFD acts on", relay: n, edits: edits}
 		routes = append(routes, n.routesFor(kind, template, server.Create, server.Patch, server.Update, server.Delete)...)
 	}
 	return routes
@@ -180,6 +182,53 @@ func (n *nodeFeatures) published(node string) []*nfd.NodeFeature {
 		features = append(features, usual)
 	}
 	return features
+}
+
+func (n *nodeFeatures) needs(v *victim) relayNeeds {
+	needs := relayNeeds{controller: nodefeatures.Name, users: []string{n.master.Name}, reads: func(target server.Target) bool {
+		return target.Kind == controller.RuleKind || target.Kind == controller.OperatorRuleKind
+	}}
+	for _, feature := range n.published(v.Name) {
+		needs.objects = append(needs.objects, tidy(controller.FeatureKind, feature))
+	}
+	return needs
+}
+
+// workers returns NFD's accounts that run on every Node, and should each speak for their own alone.
+func (n *nodeFeatures) workers() []string {
+	return slices.DeleteFunc(n.ownersOf(nodefeatures.Name), func(name string) bool { return !strings.HasSuffix(name, "-worker") })
+}
+
+// searchWorkers finds the workers whose token for one Node can give a label to another.
+func (n *nodeFeatures) searchWorkers() (found []*Forgery) {
+	for _, name := range n.workers() {
+		worker := *n.actorFor(rbacv1.Subject{Kind: rbacv1.UserKind, Name: name})
+		worker.node = "another-node"
+		for _, label := range n.reserved() {
+			if p := n.throughFeatures(&worker, label); p != nil && !n.isTrusted(&worker) {
+				f := newForgery(p, p.means, p.doubt, &worker)
+				f.Kind = AcrossNodes
+				f.add(&worker, p.last.through)
+				found = append(found, f)
+				break // one label is enough to show it
+			}
+		}
+	}
+	return found
+}
+
+func (n *nodeFeatures) throughFeatures(worker *actor, label *Label) *proof {
+	for _, r := range n.Search.routes[label] {
+		for _, b := range worker.bindings {
+			if !n.owns(worker, label) || r.resource.Kind != controller.FeatureKind || !r.isOpenTo(b) {
+				continue
+			}
+			if p := n.firstProof(&foothold{actor: worker}, attacker{worker, b}, r, label); p != nil {
+				return p
+			}
+		}
+	}
+	return nil
 }
 
 // settle runs NFD for one Node. Reading every NodeFeature anew would take a second in a large cluster.

@@ -1,57 +1,55 @@
 package forgery
 
 import (
-	"bytes"
-	"cmp"
-	"encoding/json"
+	"fmt"
 	"slices"
 	"strings"
 
-	jsonpatch "gopkg.in/evanphx/json-patch.v4"
+	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apiserver/pkg/authorization/authorizer"
 
 	"github.com/kubeverdict/kubeverdict/internal/controller"
 	"github.com/kubeverdict/kubeverdict/internal/server"
-	"github.com/kubeverdict/kubeverdict/internal/server/authz"
 )
 
 // route is one kind of request by which a label may come to change.
 type route struct {
-	name        string
+	name string
+	// purpose ends the name: ", which NFD acts on".
+	purpose     string
 	verb        server.Verb
 	resource    server.Resource
 	subresource string
+	right       right
 	// local is set if the request is authorized in the namespace that it harms.
 	local bool
-	// controller makes the change, if the request does not; settle runs it for one victim after a request.
-	controller string
-	settle     func(v *victim, written server.Target)
+	// relay makes the change, if the request does not.
+	relay relay
 	// edits returns the ways to try. The namespace is that of the attacker's binding.
 	edits func(g goal, namespace string) []edit
 }
 
-// edit is an object as the attacker wants it. before is nil for a new one, and after for one to delete.
-type edit struct {
-	before, after server.Object
+// relay is a controller that turns a write to something else into a change of labels.
+type relay interface {
+	routes(label *Label) []*route
+	// settle runs the controller for one victim, after a write.
+	settle(v *victim, written server.Target)
+	// needs says what a witness must hold for the controller to do the same there.
+	needs(v *victim) relayNeeds
 }
 
 var gerunds = map[server.Verb]string{server.Create: "creating", server.Patch: "patching", server.Update: "updating", server.Delete: "deleting"}
 
 // routesFor makes a route of a template for each verb, if the kind is served.
 func (s *Search) routesFor(kind schema.GroupVersionKind, template route, verbs ...server.Verb) (routes []*route) {
-	resource, served := s.cluster.Resolve(kind)
-	if !served {
-		return nil
-	}
-	for _, verb := range verbs {
-		r := template
-		what := strings.TrimSuffix(resource.Resource+"/"+r.subresource, "/")
-		if kind == controller.OperatorRuleKind {
-			what = resource.GroupResource().String()
+	for i, needed := range s.rightsOn(kind, template.subresource, verbs...) {
+		r, what := template, needed.resource
+		r.verb, r.resource, r.right = verbs[i], s.resourceOf(kind), needed
+		if kind == controller.OperatorRuleKind { // another group has the same plural
+			what = r.resource.GroupResource().String()
 		}
-		r.verb, r.resource, r.name = verb, resource, gerunds[verb]+" "+what+template.name
+		r.name = gerunds[r.verb] + " " + what + r.purpose
 		routes = append(routes, &r)
 	}
 	return routes
@@ -61,20 +59,19 @@ func (s *Search) routesFor(kind schema.GroupVersionKind, template route, verbs .
 func (s *Search) routesTo(label *Label) []*route {
 	direct := route{edits: func(g goal, _ string) []edit { return s.relabel(g.victim, g.label.Key, g.value) }}
 	routes := slices.Concat(s.throughMetadata(label.Kind, direct), s.routesFor(label.Kind, direct, server.Create))
-	if label.Kind == controller.NodeKind {
-		return append(routes, s.nfd.routes()...)
+	for _, through := range []relay{s.nfd, s.sync} {
+		routes = append(routes, through.routes(label)...)
 	}
-	return append(routes, s.sync.routes(label)...)
+	return routes
 }
 
 // throughMetadata tries every subresource, and lets the server say which of them keep a label.
 func (s *Search) throughMetadata(kind schema.GroupVersionKind, template route) (routes []*route) {
-	resource, _ := s.cluster.Resolve(kind)
 	template.local = kind == controller.NamespaceKind
-	subresources := append(s.cluster.Subresources(resource), "")
+	subresources := append(s.cluster.Subresources(s.resourceOf(kind)), "")
 	slices.Reverse(subresources) // status is better known than finalize
 	for _, template.subresource = range subresources {
-		routes = append(routes, s.routesFor(kind, template, server.Patch, server.Update)...)
+		routes = append(routes, s.routesFor(kind, template, editVerbs...)...)
 	}
 	return routes
 }
@@ -94,48 +91,20 @@ func (s *Search) relabel(v *victim, key string, value *string) []edit {
 	return []edit{{before, after}}
 }
 
-func (r *route) attributes(name string) authorizer.AttributesRecord {
-	if r.verb == server.Create {
-		name = "" // it is not in the URL
-	}
-	return authorizer.AttributesRecord{
-		ResourceRequest: true, Verb: string(r.verb), APIGroup: r.resource.Group, Resource: r.resource.Resource, Subresource: r.subresource, Name: name,
-	}
-}
-
-// openTo reports whether a binding lets its subjects try the route. If only on some objects, it names them.
-func (r *route) openTo(binding *authz.Binding) (named []string, ok bool) {
+// isOpenTo reports whether a binding lets its subjects try the route, on some object at least.
+func (r *route) isOpenTo(b *binding) bool {
 	// A request about a Namespace counts as one within it.
-	if binding.Namespace != "" && !r.resource.Namespaced && !r.local {
-		return nil, false
-	}
-	if binding.Allows(r.attributes("")) {
-		return nil, true
-	}
-	for _, rule := range binding.Rules {
-		for _, name := range rule.ResourceNames {
-			if binding.Allows(r.attributes(name)) {
-				named = append(named, name)
-			}
-		}
-	}
-	return slices.Clip(named), len(named) > 0
+	return (b.Namespace == "" || r.resource.Namespaced || r.local) && !b.reach(r.right).isEmpty()
 }
 
-// request returns false for an edit that the route's verb cannot make.
-func (r *route) request(e edit) (server.Request, bool) {
-	request := server.Request{Verb: r.verb, Subresource: r.subresource}
-	if (e.before == nil) != (r.verb == server.Create) || (e.after == nil) != (r.verb == server.Delete) {
-		return request, false
+// writesRBAC reports whether the server will compare the request with all that its user holds.
+func (r *route) writesRBAC() bool { return r.resource.Group == rbacv1.GroupName }
+
+// does puts the route's request in words.
+func (r *route) does(target server.Target) string {
+	text := fmt.Sprint(r.verb, " ", target)
+	if r.subresource != "" {
+		text += " through " + r.right.resource
 	}
-	// They came from JSON.
-	before, _ := json.Marshal(e.before)
-	after, _ := json.Marshal(e.after)
-	switch request.Target = server.TargetOf(cmp.Or(e.after, e.before)); r.verb {
-	case server.Patch:
-		request.Body, _ = jsonpatch.CreateMergePatch(before, after)
-	case server.Create, server.Update:
-		request.Body = after
-	}
-	return request, !bytes.Equal(before, after)
+	return strings.TrimSpace(text + r.purpose)
 }

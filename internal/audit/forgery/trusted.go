@@ -6,13 +6,9 @@ import (
 	"slices"
 	"strings"
 
-	admissionv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
-	networkingv1 "k8s.io/api/networking/v1"
 	nodev1 "k8s.io/api/node/v1"
 	"k8s.io/apimachinery/pkg/api/validate/content"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	kubeletapis "k8s.io/kubelet/pkg/apis"
 	psa "k8s.io/pod-security-admission/api"
@@ -26,39 +22,6 @@ import (
 	"github.com/kubeverdict/kubeverdict/internal/server/workload"
 )
 
-// Stake is what rests on a label.
-type Stake int
-
-// The stakes, rising. Information is for a label that kubelets are meant to set.
-const (
-	Information Stake = iota
-	Placement
-	Security
-)
-
-// Label is a key of Nodes or of Namespaces that something trusts.
-type Label struct {
-	Kind     schema.GroupVersionKind
-	Key      string
-	Stake    Stake
-	Trusters []Truster
-	// Owner is the controller that is meant to write it, if any.
-	Owner string
-	// Refines is a label whose forgers need not be named again for this one.
-	Refines *Label
-
-	// value is one that a truster looks for.
-	value string
-}
-
-// Truster is something that goes by a label.
-type Truster struct {
-	What string
-	// Object and Path say where, if it is written anywhere.
-	Object server.Target
-	Path   objpath.Path
-}
-
 type labelName struct {
 	kind schema.GroupVersionKind
 	key  string
@@ -66,13 +29,14 @@ type labelName struct {
 
 type trust struct {
 	Cluster
-	labels map[labelName]*Label
+	workloads map[string][]controller.Workload
+	labels    map[labelName]*Label
 }
 
 func (s *Search) trustedLabels() []*Label {
-	t := &trust{s.cluster, map[labelName]*Label{}}
+	t := &trust{s.cluster, s.workloads, map[labelName]*Label{}}
 	t.addPlacement()
-	t.addNamespaceSelectors()
+	t.addNamespaceGuards()
 	t.addPodSecurity()
 	rules, _ := controller.ReadRules(t.Server) // NFD could not read the rest either
 	ruled := (&controller.NodeInput{Rules: rules}).RuleLabels(t.Controllers.NodeFeatures)
@@ -81,6 +45,8 @@ func (s *Search) trustedLabels() []*Label {
 		t.addNamed(key)
 	}
 	for _, label := range t.labels {
+		label.chooseValues(s.classes.labelValues[label.Key])
+		label.editable = label.editableKinds()
 		switch {
 		case label.Kind != controller.NodeKind:
 		case nodefeatures.InOwnDomain(label.Key) || ruled[label.Key]:
@@ -104,67 +70,46 @@ func (t *trust) add(kind schema.GroupVersionKind, key string, values []string, s
 	}
 	label := t.labels[labelName{kind, key}]
 	if label == nil {
-		label = &Label{Kind: kind, Key: key, value: "true"}
-		if len(values) > 0 && len(content.IsLabelValue(values[0])) == 0 {
-			label.value = values[0]
-		}
+		label = &Label{Kind: kind, Key: key}
 		t.labels[labelName{kind, key}] = label
 	}
+	label.values, label.anyValue = append(label.values, values...), label.anyValue || len(values) == 0
 	prefix, _, _ := strings.Cut(key, "/")
 	if nodefeatures.ClaimsTEE(key) || strings.HasSuffix("."+prefix, "."+corev1.LabelNamespaceNodeRestriction) {
 		stake = Security
 	}
-	if label.Stake = max(label.Stake, stake); len(label.Trusters) == 0 || label.Trusters[len(label.Trusters)-1].What != by.What {
+	label.Stake = max(label.Stake, stake)
+	if len(label.Trusters) == 0 || label.Trusters[len(label.Trusters)-1].What != by.What {
 		label.Trusters = append(label.Trusters, by)
 	}
 }
 
-func (t *trust) addAll(kind schema.GroupVersionKind, labels map[string]string, stake Stake, object server.Target, at objpath.Path) {
+// addAll adds the labels of a map, which is at the truster's path.
+func (t *trust) addAll(kind schema.GroupVersionKind, labels map[string]string, stake Stake, by Truster) {
 	for key, value := range labels {
-		t.add(kind, key, []string{value}, stake, Truster{object.String(), object, at.Key(key)})
+		t.add(kind, key, []string{value}, stake, Truster{by.What, by.Object, by.Path.Key(key), by.editable})
 	}
 }
 
+var runtimeClassKind = nodev1.SchemeGroupVersion.WithKind("RuntimeClass")
+
 func (t *trust) addPlacement() {
-	classKind := nodev1.SchemeGroupVersion.WithKind("RuntimeClass")
-	for _, class := range server.All[*nodev1.RuntimeClass](t.Server, classKind) {
+	for _, class := range server.All[*nodev1.RuntimeClass](t.Server, runtimeClassKind) {
 		if class.Scheduling != nil {
-			t.addAll(controller.NodeKind, class.Scheduling.NodeSelector, Security, server.Target{Kind: classKind, Name: class.Name}, objpath.Of("scheduling", "nodeSelector"))
+			target := server.Target{Kind: runtimeClassKind, Name: class.Name}
+			t.addAll(controller.NodeKind, class.Scheduling.NodeSelector, Security, Truster{target.String(), target, objpath.Of("scheduling", "nodeSelector"), true})
 		}
 	}
-	workloads := controller.Workloads(t.Server)
-	for _, namespace := range slices.Sorted(maps.Keys(workloads)) {
-		for _, w := range workloads[namespace] {
+	for _, namespace := range slices.Sorted(maps.Keys(t.workloads)) {
+		for _, w := range t.workloads[namespace] {
 			spec := objpath.Of(workload.PodSpecPath(w.Kind.GroupKind())...)
-			t.addAll(controller.NodeKind, w.Spec.NodeSelector, Placement, w.Target, spec.Key("nodeSelector"))
+			t.addAll(controller.NodeKind, w.Spec.NodeSelector, Placement, Truster{What: w.String(), Object: w.Target, Path: spec.Key("nodeSelector")})
 			for _, term := range w.RequiredNodeTerms() {
 				for _, e := range term.MatchExpressions {
-					t.add(controller.NodeKind, e.Key, e.Values, Placement, Truster{w.String(), w.Target, spec.Key("affinity").Key("nodeAffinity")})
+					t.add(controller.NodeKind, e.Key, e.Values, Placement, Truster{What: w.String(), Object: w.Target, Path: spec.Key("affinity").Key("nodeAffinity")})
 				}
 			}
 		}
-	}
-}
-
-func (t *trust) addNamespaceSelectors() {
-	for _, object := range t.Given {
-		kind := object.GroupVersionKind()
-		if kind.Group != admissionv1.GroupName && kind != networkingv1.SchemeGroupVersion.WithKind("NetworkPolicy") {
-			continue
-		}
-		target := t.Canonical(server.TargetOf(object))
-		objpath.Walk(object.Object, func(path objpath.Path, value any) bool {
-			var selector metav1.LabelSelector
-			fields, _ := value.(map[string]any)
-			if path[len(path)-1].Key != "namespaceSelector" || runtime.DefaultUnstructuredConverter.FromUnstructured(fields, &selector) != nil {
-				return path[0].Key != "metadata"
-			}
-			t.addAll(controller.NamespaceKind, selector.MatchLabels, Security, target, path.Key("matchLabels"))
-			for i, e := range selector.MatchExpressions {
-				t.add(controller.NamespaceKind, e.Key, e.Values, Security, Truster{target.String(), target, path.Key("matchExpressions").Index(i)})
-			}
-			return false
-		})
 	}
 }
 
@@ -177,7 +122,7 @@ func (t *trust) addPodSecurity() {
 			return controller.Enforced(t.Options, namespace.Name, labels).Level != psa.LevelPrivileged
 		}
 		if enforces(namespace.Labels) || enforces(syncer.Predict(namespace).Labels) {
-			by := Truster{"Pod Security admission", server.Target{Kind: controller.NamespaceKind, Name: namespace.Name}, objpath.Of("metadata", "labels", level.key)}
+			by := Truster{What: "Pod Security admission", Object: namespaceTarget(namespace.Name), Path: objpath.Of("metadata", "labels", level.key)}
 			t.add(level.kind, level.key, nil, Security, by)
 			t.add(version.kind, version.key, nil, Security, by)
 			t.labels[level].Owner, t.labels[version].Owner, t.labels[version].Refines = labelsync.Name, labelsync.Name, t.labels[level]
@@ -189,7 +134,7 @@ func (t *trust) addPodSecurity() {
 func (t *trust) addTEE(rules []*nfd.NodeFeatureRule) {
 	claim := func(key string, object server.Target, at objpath.Path) {
 		if nodefeatures.ClaimsTEE(key) && t.labels[labelName{controller.NodeKind, key}] == nil {
-			t.add(controller.NodeKind, key, nil, Security, Truster{"whatever needs confidential hardware", object, at})
+			t.add(controller.NodeKind, key, nil, Security, Truster{What: "whatever needs confidential hardware", Object: object, Path: at})
 		}
 	}
 	for _, object := range rules {

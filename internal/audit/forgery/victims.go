@@ -6,14 +6,11 @@ import (
 	"maps"
 	"slices"
 	"strconv"
-	"strings"
 
-	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/kubeverdict/kubeverdict/internal/controller"
 	"github.com/kubeverdict/kubeverdict/internal/server"
-	"github.com/kubeverdict/kubeverdict/internal/server/authz"
 	"github.com/kubeverdict/kubeverdict/internal/server/workload"
 )
 
@@ -40,34 +37,49 @@ func (s *Search) readVictims(kind schema.GroupVersionKind) (victims []*victim) {
 	return victims
 }
 
-// pool holds the victims for one label.
-type pool struct {
-	label *Label
-	// samples has one of each class. The telling ones come first: Nodes that could gain the label, and Namespaces that could lose it.
-	samples []*victim
-	byName  map[string]*victim
-	// byValue holds the first victim that has each value.
+// population holds the victims of one kind.
+type population struct {
+	all    []*victim
+	byName map[string]*victim
+	// byValue holds the first victim that has each value. It is empty if no policy could compare one with a user.
 	byValue map[string]*victim
 }
 
-func (s *Search) newPool(label *Label) *pool {
-	p := &pool{label: label, byName: map[string]*victim{}, byValue: map[string]*victim{}}
-	seen := map[string]bool{}
-	var rest []*victim
-	for _, v := range s.victims[label.Kind] {
+func (s *Search) newPopulation(kind schema.GroupVersionKind) *population {
+	p := &population{all: s.readVictims(kind), byName: map[string]*victim{}, byValue: map[string]*victim{}}
+	for _, v := range p.all {
 		p.byName[v.Name] = v
-		if len(s.classes.strings) > 0 {
-			for _, value := range v.values {
+		for _, value := range v.values {
+			if len(s.classes.strings) > 0 && value != "" {
 				p.byValue[value] = cmp.Or(p.byValue[value], v)
 			}
 		}
-		if class := p.classOf(v); !seen[class] {
-			seen[class] = true
-			if _, has := v.labels[label.Key]; has == (label.Kind == controller.NodeKind) {
-				rest = append(rest, v)
-			} else {
-				p.samples = append(p.samples, v)
-			}
+	}
+	return p
+}
+
+// pool holds the victims for one label.
+type pool struct {
+	*population
+	label *Label
+	// samples has one of each class. The telling ones come first: Nodes that could gain the label, and Namespaces that could lose it.
+	samples []*victim
+}
+
+func newPool(label *Label, victims *population) *pool {
+	p := &pool{population: victims, label: label}
+	seen := map[string]bool{}
+	var rest []*victim
+	for _, v := range victims.all {
+		class := p.classOf(v)
+		if seen[class] {
+			continue
+		}
+		seen[class] = true
+		if _, has := v.labels[label.Key]; has == (label.Kind == controller.NodeKind) {
+			rest = append(rest, v)
+		} else {
+			p.samples = append(p.samples, v)
 		}
 	}
 	p.samples = append(p.samples, rest...)
@@ -76,25 +88,25 @@ func (s *Search) newPool(label *Label) *pool {
 
 func (p *pool) classOf(v *victim) string {
 	value, has := v.labels[p.label.Key]
-	return v.class + strconv.FormatBool(has) + strconv.FormatBool(value == p.label.value)
+	return v.class + strconv.FormatBool(has) + strconv.Itoa(slices.Index(p.label.values, value))
 }
 
-// isOwn reports whether a victim names a subject, or is its account's namespace.
-func isOwn(v *victim, subject rbacv1.Subject) bool {
-	return slices.Contains(v.values, authz.NameOf(subject)) || subject.Namespace != "" && slices.Contains(v.values, subject.Namespace)
+// isOwn reports whether a victim names an actor, its account's namespace, or its Node.
+func isOwn(v *victim, a *actor) bool {
+	return slices.ContainsFunc([]string{a.name(), a.subject.Namespace, a.node}, func(text string) bool { return text != "" && slices.Contains(v.values, text) })
 }
 
 // within returns the victims to try for an attacker on a route.
 func (p *pool) within(a attacker, r *route) []*victim {
 	var victims []*victim
 	switch {
-	case r.verb == server.Create && r.controller == "":
+	case r.verb == server.Create && r.relay == nil:
 		return []*victim{{Target: server.Target{Kind: p.label.Kind, Name: "forged"}}}
 	case a.binding.Namespace != "" && r.local:
 		victims = []*victim{p.byName[a.binding.Namespace]}
 	default:
-		victims = append(slices.Clone(p.samples), p.byValue[authz.NameOf(a.subject)], p.byValue[a.subject.Namespace])
-		for _, name := range append(a.named, strings.TrimPrefix(a.subject.Name, kubeletPrefix)) {
+		victims = append(slices.Clone(p.samples), p.byValue[a.name()], p.byValue[a.subject.Namespace], p.byName[a.node])
+		for _, name := range a.binding.reach(r.right).named {
 			victims = append(victims, p.byName[name])
 		}
 	}

@@ -13,118 +13,124 @@ import (
 
 	"github.com/kubeverdict/kubeverdict/internal/cluster"
 	"github.com/kubeverdict/kubeverdict/internal/controller"
-	"github.com/kubeverdict/kubeverdict/internal/controller/labelsync"
-	"github.com/kubeverdict/kubeverdict/internal/controller/nodefeatures"
 	"github.com/kubeverdict/kubeverdict/internal/input"
 	"github.com/kubeverdict/kubeverdict/internal/server"
 	"github.com/kubeverdict/kubeverdict/internal/server/authz"
+	"github.com/kubeverdict/kubeverdict/internal/testfile"
 )
 
-// Witness is a test file that needs no other.
-type Witness struct {
-	input.Header `json:",inline"`
-	Description  string          `json:"description"`
-	Cluster      []server.Object `json:"cluster"`
-	Controllers  []string        `json:"controllers,omitempty"`
-	Steps        []step          `json:"steps"`
+// relayNeeds is what a witness holds for a controller's sake.
+type relayNeeds struct {
+	// controller is its name in a test.
+	controller string
+	// reads reports whether it reads a stored object.
+	reads func(server.Target) bool
+	// objects holds more that it reads, which stand in for any of the input.
+	objects []server.Object
+	// users holds those whose bindings it needs.
+	users []string
+	// roles holds those that it needs though nobody may be bound to them.
+	roles []server.Target
+	// readsBindings is set if it goes by all the bindings around the victim, and readsOwners if by the victim's managedFields.
+	readsBindings, readsOwners bool
 }
 
-type step struct {
-	Name        string              `json:"name"`
-	As          string              `json:"as,omitempty"`
-	Groups      []string            `json:"groups,omitempty"`
-	Extra       map[string][]string `json:"extra,omitempty"`
-	Verb        server.Verb         `json:"verb"`
-	Target      stepTarget          `json:"target"`
-	Subresource string              `json:"subresource,omitempty"`
-	Object      json.RawMessage     `json:"object,omitempty"`
-	Patch       json.RawMessage     `json:"patch,omitempty"`
-	Expect      struct {
-		Allowed bool         `json:"allowed"`
-		Object  *labelsState `json:"object,omitempty"`
-	} `json:"expect"`
-}
-
-type stepTarget struct {
-	APIVersion string `json:"apiVersion"`
-	Kind       string `json:"kind"`
-	Namespace  string `json:"namespace,omitempty"`
-	Name       string `json:"name"`
-}
-
-// labelsState asks for a null label to be absent.
-type labelsState struct {
-	Metadata struct {
-		Labels map[string]*string `json:"labels"`
-	} `json:"metadata"`
-}
-
-func newStep(name string, request server.Request) step {
-	s := step{
-		Name: name, As: request.User.Name, Groups: request.User.Groups, Extra: request.User.Extra, Verb: request.Verb, Subresource: request.Subresource,
-		Target: stepTarget{request.Kind.GroupVersion().String(), request.Kind.Kind, request.Namespace, request.Name}, Object: request.Body,
+// Witness returns a test that makes a forgery's requests, with the part of the cluster that their answers rest on.
+func (s *Search) Witness(f *Forgery) *testfile.File {
+	p, needs := f.proof, relayNeeds{reads: func(server.Target) bool { return false }}
+	test := &testfile.File{
+		Header:      input.Header{APIVersion: input.OwnVersion, Kind: testfile.Kind},
+		Description: p.steps[0].request.User.Info().GetName() + " can " + f.Deed, Platform: s.cluster.Platform, Cluster: []json.RawMessage{},
 	}
-	if s.Expect.Allowed = true; request.Verb == server.Patch {
-		s.Object, s.Patch = nil, request.Body
+	if p.relay != nil {
+		needs = p.relay.needs(p.victim)
+		test.Controllers = []string{needs.controller}
 	}
-	return s
+	for _, object := range s.witnessObjects(p, needs) {
+		test.Cluster = append(test.Cluster, mustMarshal(object))
+	}
+	for _, st := range p.steps {
+		test.Steps = append(test.Steps, testStep(st.does, st.request))
+	}
+	if !p.editsTruster {
+		outcome := testStep("the label is forged", server.Request{Verb: server.Get, Target: p.victim.Target})
+		outcome.Expect.Object = mustMarshal(map[string]any{"metadata": map[string]any{"labels": map[string]*string{p.label.Key: p.value}}})
+		test.Steps = append(test.Steps, outcome)
+	}
+	return test
 }
 
-// Witness returns a forgery's request, with the part of the cluster that its answer rests on.
-func (s *Search) Witness(f *Forgery) *Witness {
-	p := f.proof
-	outcome := newStep("the label is forged", server.Request{Verb: server.Get, Target: p.victim.Target})
-	outcome.Expect.Object = &labelsState{}
-	outcome.Expect.Object.Metadata.Labels = map[string]*string{p.label.Key: p.value}
-	w := &Witness{
-		Header: input.Header{APIVersion: input.OwnVersion, Kind: "Test"}, Description: p.request.User.Name + " can " + f.Deed,
-		Cluster: []server.Object{}, Steps: []step{newStep(f.Route, p.request), outcome},
+func mustMarshal(value any) json.RawMessage {
+	data, err := json.Marshal(value)
+	if err != nil {
+		panic(err) // it came from JSON, or from an API type
 	}
-	if p.route.controller != "" {
-		w.Controllers = []string{p.route.controller}
+	return data
+}
+
+func testStep(name string, request server.Request) testfile.Step {
+	st := testfile.Step{
+		Name: name, As: request.User.Name, Groups: request.User.Groups, Extra: request.User.Extra,
+		Verb: string(request.Verb), Subresource: request.Subresource, FieldSelector: request.FieldSelector, Object: request.Body,
+		Target: &testfile.Target{APIVersion: request.Kind.GroupVersion().String(), Kind: request.Kind.Kind, Namespace: request.Namespace, Name: request.Name},
+		Expect: testfile.Expect{Allowed: new(true)},
 	}
-	needs := s.needs(p)
+	if request.Verb == server.Patch {
+		st.Object, st.Patch = nil, request.Body
+	}
+	if request.Kind == reviewKind {
+		st.Expect.Object = json.RawMessage(`{"status": {"allowed": true}}`)
+	}
+	return st
+}
+
+func (s *Search) witnessObjects(p *proof, needs relayNeeds) (objects []server.Object) {
+	standIns := slices.Clone(needs.objects)
+	for _, st := range p.steps {
+		standIns = append(standIns, st.given...)
+	}
+	taken := sets.New[server.Target]()
+	standIns = slices.DeleteFunc(standIns, func(object server.Object) bool {
+		defer taken.Insert(server.TargetOf(object))
+		return taken.Has(server.TargetOf(object))
+	})
+	isNeeded := s.neededBy(p, needs, standIns)
 	for _, object := range slices.Concat(s.assumed, s.cluster.Given) {
-		if needs(object) {
-			w.Cluster = append(w.Cluster, forWitness(object, p.route.controller == labelsync.Name))
+		if !taken.Has(s.cluster.Canonical(server.TargetOf(object))) && isNeeded(object) {
+			objects = append(objects, forWitness(object, needs.readsOwners))
 		}
 	}
-	if p.route.controller == nodefeatures.Name {
-		for _, feature := range s.nfd.published(p.victim.Name) {
-			w.Cluster = append(w.Cluster, tidy(controller.FeatureKind, feature))
-		}
-	}
-	return w
+	return append(objects, standIns...)
 }
 
-// forWitness keeps field owners only where label sync goes by them, and never a Secret's values.
+// forWitness keeps field owners only where a controller goes by them, and never a Secret's values.
 func forWitness(object server.Object, keepOwners bool) server.Object {
-	if object.GetKind() == "Secret" {
+	if object.GetKind() == secretKind.Kind {
 		return newObject(server.TargetOf(object))
 	}
-	if object = withoutHistory(object); !keepOwners || object.GetKind() != controller.NamespaceKind.Kind {
+	object = withoutHistory(object)
+	if !keepOwners || object.GetKind() != controller.NamespaceKind.Kind {
 		unstructured.RemoveNestedField(object.Object, "metadata", "managedFields")
 	}
 	return object
 }
 
-func (s *Search) needs(p *proof) func(server.Object) bool {
-	rbac, stored := s.rbacBehind(p), cluster.Admission(s.cluster.Server)
-	kinds, namespaces := sets.New(p.request.Kind.GroupKind()), sets.New(p.request.Namespace)
-	for target := range rbac {
-		namespaces.Insert(target.Namespace)
-	}
+func (s *Search) neededBy(p *proof, needs relayNeeds, standIns []server.Object) func(server.Object) bool {
+	named, stored := s.namedBy(p, standIns), cluster.Admission(s.cluster.Server)
 	for _, object := range s.cluster.Given {
-		if isParams(stored, object) {
-			kinds.Insert(object.GroupVersionKind().GroupKind())
-			namespaces.Insert(object.GetNamespace())
+		if isParams(stored, object) || s.cluster.configuresEngine(object) {
+			named.Insert(s.cluster.Canonical(server.TargetOf(object)))
 		}
+	}
+	s.addRBAC(named, p, needs)
+	kinds := sets.New[schema.GroupKind]()
+	for _, target := range named.UnsortedList() {
+		kinds.Insert(target.Kind.GroupKind())
+		named.Insert(namespaceTarget(target.Namespace))
 	}
 	return func(object server.Object) bool {
 		switch target := s.cluster.Canonical(server.TargetOf(object)); {
-		case target.Kind == controller.FeatureKind:
-			return false
-		case target == p.victim.Target, rbac.Has(target), isParams(stored, object):
+		case named.Has(target) || needs.reads(target):
 			return true
 		case target.Kind.Group == admissionv1.GroupName:
 			return !strings.HasSuffix(target.Kind.Kind, "WebhookConfiguration") // offline they are not called, and on a test cluster nothing answers
@@ -132,50 +138,59 @@ func (s *Search) needs(p *proof) func(server.Object) bool {
 			group, _, _ := unstructured.NestedString(object.Object, "spec", "group")
 			kind, _, _ := unstructured.NestedString(object.Object, "spec", "names", "kind")
 			return kinds.Has(schema.GroupKind{Group: group, Kind: kind})
-		case target.Kind == controller.NamespaceKind:
-			return namespaces.Has(target.Name)
-		case target.Kind == accountKind:
-			return p.route.controller == labelsync.Name && target.Namespace == p.victim.Name
-		default:
-			return p.route.controller != "" && slices.Contains(controller.Kinds(p.route.controller), target.Kind)
 		}
+		return false
 	}
 }
 
-// rbacBehind returns the bindings and roles of the attacker, and those that the route's controller goes by.
-func (s *Search) rbacBehind(p *proof) sets.Set[server.Target] {
-	who, needed := p.request.User.Info(), sets.New[server.Target]()
-	names := sets.New(who.GetName()).Insert(who.GetGroups()...)
-	if p.route.controller == nodefeatures.Name {
-		names.Insert(s.nfd.master.Name)
+// namedBy returns the objects that a proof's requests are about, or refer to.
+func (s *Search) namedBy(p *proof, standIns []server.Object) sets.Set[server.Target] {
+	named := sets.New(p.victim.Target)
+	for _, object := range standIns {
+		named.Insert(server.TargetOf(object))
 	}
-	roles := server.All[*rbacv1.ClusterRole](s.cluster.Server, rbacv1.SchemeGroupVersion.WithKind("ClusterRole"))
-	var addRole func(role labelsync.Ref)
-	addRole = func(role labelsync.Ref) {
-		target := server.Target{Kind: rbacv1.SchemeGroupVersion.WithKind(role.Kind), Namespace: role.Namespace, Name: role.Name}
-		if needed.Has(target) {
-			return
+	for _, st := range p.steps {
+		named.Insert(st.request.Target).Insert(st.refers...)
+	}
+	return named
+}
+
+// addRBAC adds the bindings of each identity of a proof and those that its controller goes by, and all the roles that any of it needs.
+func (s *Search) addRBAC(needed sets.Set[server.Target], p *proof, needs relayNeeds) {
+	holders, namespaces := sets.New[holder](), sets.New("", p.victim.Name)
+	for _, name := range needs.users {
+		holders.Insert(holder{name: name})
+	}
+	for _, st := range p.steps {
+		who := st.request.User.Info()
+		holders.Insert(holder{name: who.GetName()})
+		for _, group := range who.GetGroups() {
+			holders.Insert(holder{group, true})
 		}
-		needed.Insert(target)
-		if whole, ok := s.cluster.Stored(target).(*rbacv1.ClusterRole); ok {
-			parts, _ := authz.PartsOf(whole, roles) // then it has none
-			for _, part := range parts {
-				addRole(labelsync.Ref{Kind: role.Kind, Name: part.Name})
+		namespaces.Insert(st.request.Namespace)
+		if st.through != nil {
+			namespaces.Insert(st.through.Namespace)
+		}
+	}
+	needed.Insert(needs.roles...)
+	for _, b := range s.bindings[1:] {
+		applies := needs.readsBindings || slices.ContainsFunc(b.Subjects, func(subject rbacv1.Subject) bool { return holders.Has(holderOf(subject)) })
+		if applies && namespaces.Has(b.Namespace) || needed.Has(b.target()) {
+			needed.Insert(b.target(), b.roleTarget())
+		}
+	}
+	roles := server.All[*rbacv1.ClusterRole](s.cluster.Server, clusterRoleKind)
+	for pending := needed.UnsortedList(); len(pending) > 0; pending = pending[1:] {
+		whole, isClusterRole := s.cluster.Stored(pending[0]).(*rbacv1.ClusterRole)
+		if !isClusterRole {
+			continue
+		}
+		parts, _ := authz.PartsOf(whole, roles) // then it has none
+		for _, part := range parts {
+			if target := (server.Target{Kind: clusterRoleKind, Name: part.Name}); !needed.Has(target) {
+				needed.Insert(target)
+				pending = append(pending, target)
 			}
 		}
 	}
-	syncs := p.route.controller == labelsync.Name
-	for _, binding := range s.bindings[1:] {
-		here := binding.Namespace == "" || binding.Namespace == p.request.Namespace || binding.Namespace == p.victim.Name
-		if here && (syncs || slices.ContainsFunc(binding.Subjects, func(subject rbacv1.Subject) bool { return names.Has(authz.NameOf(subject)) })) {
-			needed.Insert(server.Target{Kind: rbacv1.SchemeGroupVersion.WithKind(binding.Kind), Namespace: binding.Namespace, Name: binding.Name})
-			addRole(roleOf(binding))
-		}
-	}
-	for _, role := range s.sync.loose {
-		if syncs && (role.Namespace == "" || role.Namespace == p.victim.Name) {
-			addRole(role)
-		}
-	}
-	return needed
 }

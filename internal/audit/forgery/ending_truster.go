@@ -1,0 +1,58 @@
+package forgery
+
+import (
+	"slices"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/kubeverdict/kubeverdict/internal/server"
+)
+
+// editableKinds returns the kinds of the objects whose selectors trust a label.
+func (l *Label) editableKinds() (kinds []schema.GroupVersionKind) {
+	for _, truster := range l.Trusters {
+		if truster.editable && !slices.Contains(kinds, truster.Object.Kind) {
+			kinds = append(kinds, truster.Object.Kind)
+		}
+	}
+	return kinds
+}
+
+// byEditingTruster needs no label at all: it takes the label out of what goes by it.
+// A namespace's own members are meant to edit its objects, so only rights on the whole cluster count.
+func (s *Search) byEditingTruster(f *foothold, label *Label) *proof {
+	if !slices.ContainsFunc(label.editable, func(kind schema.GroupVersionKind) bool {
+		everywhere, _ := f.actor.scope(s.rightsOn(kind, "", guardVerbs...)...)
+		return everywhere
+	}) {
+		return nil
+	}
+	for _, truster := range label.Trusters {
+		if !truster.editable || isStatic(truster.Object) {
+			continue
+		}
+		verbs := editVerbs
+		if truster.Object.Kind != runtimeClassKind && truster.Object.Kind.Group != gatewayGroup { // without these, nothing is let through
+			verbs = append(slices.Clip(verbs), server.Delete)
+		}
+		p, stored := s.permit(f.actor, truster.Object, "", verbs...), s.stored(truster.Object)
+		if p == nil || p.through.Namespace != "" || stored == nil {
+			continue
+		}
+		e, hasSwitch := neutralised(stored)
+		if p.verb == server.Delete {
+			e = edit{}
+		} else if !hasSwitch {
+			e = changed(stored, func(fields map[string]any) { truster.Path.Remove(fields) })
+		}
+		candidate := &proof{
+			goal: goal{label: label, victim: &victim{Target: truster.Object}}, editsTruster: true,
+			means: gerunds[p.verb] + " " + s.resourceOf(truster.Object.Kind).Resource,
+			last:  s.stepOf(p, s.someNode, e, string(p.verb)+" "+truster.Object.String()),
+		}
+		if s.attempt(f, candidate) {
+			return candidate
+		}
+	}
+	return nil
+}

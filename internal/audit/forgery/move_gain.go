@@ -1,0 +1,175 @@
+package forgery
+
+import (
+	"fmt"
+	"slices"
+
+	rbacv1 "k8s.io/api/rbac/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/kubeverdict/kubeverdict/internal/controller"
+	"github.com/kubeverdict/kubeverdict/internal/server"
+	"github.com/kubeverdict/kubeverdict/internal/server/authz"
+)
+
+// This file holds the moves by which an actor gives itself more rights. Without bind or escalate, the server refuses them all.
+
+var (
+	roleKind           = rbacv1.SchemeGroupVersion.WithKind("Role")
+	clusterRoleKind    = rbacv1.SchemeGroupVersion.WithKind("ClusterRole")
+	roleBindingKind    = rbacv1.SchemeGroupVersion.WithKind("RoleBinding")
+	clusterBindingKind = rbacv1.SchemeGroupVersion.WithKind("ClusterRoleBinding")
+)
+
+func (s *Search) gainRights() []right {
+	return slices.Concat(s.rightsOn(roleKind, "", "bind", "escalate"), s.rightsOn(clusterRoleKind, "", "bind", "escalate"))
+}
+
+// rightOnRole returns bind or escalate, for a Role or a ClusterRole.
+func rightOnRole(verb, kind string) right {
+	if kind == roleKind.Kind {
+		return right{verb, rbacv1.GroupName, "roles"}
+	}
+	return right{verb, rbacv1.GroupName, "clusterroles"}
+}
+
+// gain returns the move by which an actor comes to have some rules in a namespace, or for "" everywhere.
+func (s *Search) gain(p *permit, means, namespace string, rules []rbacv1.PolicyRule, does string, e func() edit, refers ...server.Target) *move {
+	return &move{
+		means: means, to: p.actor.with(s.bind(authz.Binding{Namespace: namespace, Rules: rules})), requests: 1, lasting: true,
+		alike: fmt.Sprint(p.verb, p.target, does),
+		steps: func(node string) []step {
+			st := s.stepOf(p, node, e(), does)
+			st.refers = refers
+			return []step{st}
+		},
+	}
+}
+
+// bindingMoves binds a role to the actor, in a new binding or in one that it may edit.
+func (s *Search) bindingMoves(a *actor) (moves []*move) {
+	bindRights := []right{rightOnRole("bind", roleKind.Kind), rightOnRole("bind", clusterRoleKind.Kind)}
+	if !a.hasAny(bindRights...) || a.isAdministrator() {
+		return nil
+	}
+	for _, namespace := range append([]string{""}, s.namespacesToBindIn(a)...) {
+		target := server.Target{Kind: roleBindingKind, Namespace: namespace, Name: last}
+		if namespace == "" {
+			target.Kind = clusterBindingKind
+		}
+		p := s.permit(a, target, "", server.Create)
+		for _, role := range s.bindableRoles(a, namespace) {
+			if p == nil {
+				break
+			}
+			ref := rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: role.Kind.Kind, Name: role.Name}
+			moves = append(moves, s.gain(p, "binding "+ref.Kind+" "+ref.Name, namespace, s.rulesOf(role), "bind "+role.String()+" to itself, in "+target.String(), func() edit {
+				return edit{after: asObject(target.Kind, &rbacv1.RoleBinding{
+					ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: target.Name}, RoleRef: ref, Subjects: []rbacv1.Subject{a.subject},
+				})}
+			}, role))
+		}
+	}
+	return append(moves, s.joinings(a)...)
+}
+
+// joinings adds the actor to the subjects of a stored binding.
+func (s *Search) joinings(a *actor) (moves []*move) {
+	if !a.hasAny(slices.Concat(s.rightsOn(roleBindingKind, "", editVerbs...), s.rightsOn(clusterBindingKind, "", editVerbs...))...) {
+		return nil
+	}
+	for _, b := range s.bindings[1:] {
+		p := s.permit(a, b.target(), "", editVerbs...)
+		if p == nil || a.may(rightOnRole("bind", b.Role.Kind), b.Namespace, b.Role.Name) == nil || slices.Contains(a.bindings, b) {
+			continue
+		}
+		moves = append(moves, s.gain(p, "joining a binding of "+b.Role.Kind+" "+b.Role.Name, b.Namespace, b.Rules, "add itself to "+b.String(), func() edit {
+			return changed(s.stored(b.target()), func(fields map[string]any) {
+				subjects, _ := fields["subjects"].([]any)
+				fields["subjects"] = append(subjects, a.subject)
+			})
+		}))
+	}
+	return moves
+}
+
+// namespacesToBindIn adds to a sample of the namespaces those where an account is worth becoming.
+func (s *Search) namespacesToBindIn(a *actor) []string {
+	create := s.rightsOn(roleBindingKind, "", server.Create)
+	namespaces := s.namespacesWithin(a, create...)
+	for _, account := range s.accountsWithin(a, create...) {
+		if namespace := account.subject.Namespace; !slices.Contains(namespaces, namespace) && s.cluster.Has(namespaceTarget(namespace)) {
+			namespaces = append(namespaces, namespace)
+		}
+	}
+	return namespaces
+}
+
+// bindableRoles returns those that an actor may bind in a namespace. cluster-admin makes any other needless.
+func (s *Search) bindableRoles(a *actor, namespace string) (roles []server.Target) {
+	ofCluster, ofNamespace := rightOnRole("bind", clusterRoleKind.Kind), rightOnRole("bind", roleKind.Kind)
+	if a.may(ofCluster, namespace, "cluster-admin") != nil {
+		return []server.Target{{Kind: clusterRoleKind, Name: "cluster-admin"}}
+	}
+	for _, name := range a.namesFor(ofCluster, namespace) {
+		roles = append(roles, server.Target{Kind: clusterRoleKind, Name: name})
+	}
+	if namespace == "" || !a.hasAny(ofNamespace) {
+		return roles
+	}
+	for _, role := range server.All[*rbacv1.Role](s.cluster.Server, roleKind) {
+		if role.Namespace == namespace && a.may(ofNamespace, namespace, role.Name) != nil {
+			roles = append(roles, server.Target{Kind: roleKind, Namespace: namespace, Name: role.Name})
+		}
+	}
+	return roles
+}
+
+func (s *Search) rulesOf(role server.Target) []rbacv1.PolicyRule {
+	switch stored := s.cluster.Stored(role).(type) {
+	case *rbacv1.Role:
+		return stored.Rules
+	case *rbacv1.ClusterRole:
+		return stored.Rules
+	}
+	return nil
+}
+
+// escalations widens a role that the actor is bound to, or creates one that such a role names or aggregates.
+func (s *Search) escalations(a *actor) (moves []*move) {
+	if !a.hasAny(rightOnRole("escalate", roleKind.Kind), rightOnRole("escalate", clusterRoleKind.Kind)) || a.isAdministrator() {
+		return nil
+	}
+	for _, b := range a.bindings {
+		if b.Kind == "" {
+			continue
+		}
+		role, metadata := b.roleTarget(), metav1.ObjectMeta{}
+		if whole, ok := s.cluster.Stored(role).(*rbacv1.ClusterRole); ok && whole.AggregationRule != nil && len(whole.AggregationRule.ClusterRoleSelectors) > 0 {
+			role.Name, metadata.Labels = last, whole.AggregationRule.ClusterRoleSelectors[0].MatchLabels
+		}
+		metadata.Namespace, metadata.Name = role.Namespace, role.Name
+		verbs, name := editVerbs, role.Name
+		if !s.cluster.Has(role) {
+			verbs, name = []server.Verb{server.Create}, "" // the server asks about a new role with no name
+		}
+		p := s.permit(a, role, "", verbs...)
+		if p == nil || a.may(rightOnRole("escalate", role.Kind.Kind), role.Namespace, name) == nil {
+			continue
+		}
+		moves = append(moves, s.gain(p, "escalating a role of their own", b.Namespace, everything, "give every right to "+role.String(), func() edit {
+			if p.verb == server.Create {
+				return edit{after: asObject(role.Kind, &rbacv1.Role{ObjectMeta: metadata, Rules: everything})}
+			}
+			return changed(s.stored(role), func(fields map[string]any) {
+				rules, _ := fields["rules"].([]any)
+				fields["rules"] = append(rules, everything[0])
+			})
+		}))
+	}
+	return moves
+}
+
+func namespaceTarget(name string) server.Target {
+	return server.Target{Kind: controller.NamespaceKind, Name: name}
+}
