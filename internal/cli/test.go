@@ -12,6 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/kubeverdict/kubeverdict/internal/confine"
 	"github.com/kubeverdict/kubeverdict/internal/engine"
 	"github.com/kubeverdict/kubeverdict/internal/input"
 	"github.com/kubeverdict/kubeverdict/internal/live"
@@ -149,7 +150,10 @@ func (c *testCommand) realCluster(cmd *cobra.Command) (*scenario.Against, error)
 }
 
 func runTests(cmd *cobra.Command, setup *offlineSetup, options scenario.Options) (*scenario.Report, error) {
-	tests, err := scenario.Source{Stdin: cmd.InOrStdin(), Confine: setup.confine}.Load(setup.paths)
+	source := scenario.Source{Stdin: cmd.InOrStdin(), Confine: setup.confine, ReadState: func(files *confine.Files, path string) ([]*input.Item, error) {
+		return setup.readState(cmd, files, []string{path})
+	}}
+	tests, err := source.Load(setup.paths)
 	if err != nil {
 		return nil, err
 	}
