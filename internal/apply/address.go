@@ -32,7 +32,7 @@ func (p *pass) address(e *entry) {
 		e.Result.Namespace = e.Target.Namespace
 	}
 	if origin := p.session.loan.Origin(e.groupKind()); origin != "" && served {
-		e.Result.Assume(finding.Assume(e.Result.Kind + " has the schema of " + origin))
+		e.Result.Assume(finding.Assumption{Schema: finding.Schema{Kind: e.Result.Kind, Origin: origin}})
 	}
 
 	refusal := ""

@@ -56,11 +56,8 @@ func totals(report *check.Report) string {
 			noDefinition = append(noDefinition, entry.Subject.Kind)
 		}
 	}
-	var assumed, webhooks []string
+	var webhooks []string
 	for _, result := range report.Results {
-		for _, assumption := range result.Assumptions {
-			assumed = append(assumed, cmp.Or(assumption.Claim, assumption.Exists.String()))
-		}
 		webhooks = append(webhooks, result.NotEvaluated...)
 	}
 
@@ -76,9 +73,34 @@ func totals(report *check.Report) string {
 	add(others[finding.Warning], ", "+count(others[finding.Warning], "warning"))
 	add(len(report.Suppressed), ", "+count(len(report.Suppressed), "problem")+" suppressed")
 	add(report.Summary.Skipped, ", "+count(report.Summary.Skipped, "file")+" skipped")
+	assumed := assumptions(report)
 	add(len(assumed), "; assumed: "+some(assumed))
 	add(len(webhooks), "; not evaluated: "+some(webhooks))
 	return text
+}
+
+// assumptions puts each in a few words. Several kinds whose schemas have one origin share them.
+func assumptions(report *check.Report) []string {
+	distinct := sets.New[finding.Assumption]()
+	for _, result := range report.Results {
+		distinct.Insert(result.Assumptions...)
+	}
+	kindsOf := map[string]int{}
+	for assumption := range distinct {
+		kindsOf[assumption.Schema.Origin]++
+	}
+	var words []string
+	for assumption := range distinct {
+		switch origin := assumption.Schema.Origin; {
+		case origin != "" && kindsOf[origin] > 1:
+			words = append(words, count(kindsOf[origin], "kind")+" have the schemas of "+origin)
+		case assumption.Exists.Kind != "":
+			words = append(words, assumption.Exists.String())
+		default:
+			words = append(words, assumption.String())
+		}
+	}
+	return words
 }
 
 // unknowns gives the share that was judged, and for each cause of the rest its count, its commonest examples and its remedy.
