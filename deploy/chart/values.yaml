@@ -1,5 +1,6 @@
 # The image that you built from the Dockerfile.
-image: kubeverdict:latest
+image: kubeverdict:0.1.0
+imagePullPolicy: IfNotPresent
 resources:
   requests: {cpu: 50m, memory: 128Mi}
   limits: {memory: 512Mi}

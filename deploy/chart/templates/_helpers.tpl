@@ -15,6 +15,7 @@ labels: {{- include "kubeverdict.labels" . | nindent 2 }}
 {{- define "kubeverdict.container" -}}
 name: {{ last . }}
 image: {{ (first .).Values.image | quote }}
+imagePullPolicy: {{ (first .).Values.imagePullPolicy }}
 resources: {{ toJson (first .).Values.resources }}
 livenessProbe: {httpGet: {path: /healthz, port: health}}
 readinessProbe: {httpGet: {path: /readyz, port: health}}
