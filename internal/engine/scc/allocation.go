@@ -69,12 +69,8 @@ func (a allocation) alternatives(pod *corev1.Pod) []allocation {
 	}
 	var found []int64
 	for _, id := range ids {
-		block := (id - poolStart) / blockSize
-		switch {
-		case id < poolStart || block >= blocks:
-		case block == assumedBlock: // any other one shows that the verdict depends on it
-			found = append(found, 0)
-		default:
+		// An ID of the assumed block is one that an SCC has filled in.
+		if block := (id - poolStart) / blockSize; id >= poolStart && block < assumedBlock {
 			found = append(found, block)
 		}
 	}

@@ -73,7 +73,7 @@ func TestNothingIsDeniedOnWhatWasNotSeen(t *testing.T) {
 	}{
 		"no IDs":                    {nil, podWith("", ""), "allowed", "restricted-v2"},
 		"a UID of the pool":         {nil, podWith("securityContext: {runAsUser: 1000680005}", ""), "unknown", "depends on the UID range"},
-		"a UID of the assumed one":  {nil, podWith("securityContext: {runAsUser: 1999990000}", ""), "unknown", "depends on the UID range"},
+		"a UID that was filled in":  {nil, podWith("securityContext: {runAsUser: 1999990000}", ""), "allowed", ""},
 		"a level":                   {nil, podWith(`securityContext: {seLinuxOptions: {level: "s0:c26,c15"}}`, ""), "unknown", "SELinux level"},
 		"a UID outside the pool":    {nil, podWith("securityContext: {runAsUser: 1000}", ""), "denied", "none that OpenShift allocates"},
 		"IDs of two blocks":         {nil, podWith("securityContext: {runAsUser: 1000680000, fsGroup: 1000690000}", ""), "denied", ""},
