@@ -186,7 +186,9 @@ func (r *run) annotate(item *input.Item, template rendered) {
 	item.Trace = r.tracer.of(item, template.Input, r.sourceOf(template.origin))
 	if lack != nil {
 		item.Doubt = new(lack.Doubt.About(lack.What))
-		item.Assumptions = append(item.Assumptions, finding.Assume("it does not depend on "+lack.What))
+	}
+	if r.lack != nil {
+		item.Assumptions = append(item.Assumptions, finding.Assume("the chart renders the same with "+r.lack.What))
 	}
 	if template.LooksUp {
 		item.Assumptions = append(item.Assumptions, finding.Assume("the chart's lookup finds nothing that is not in the input"))
