@@ -40,7 +40,15 @@ func (r *reader) assemble(builds []*build, roots []*root) *Workspace {
 		r.skipped = append(r.skipped, t.reach.Skipped...)
 	}
 
-	read := &Workspace{}
+	read := &Workspace{distinct: map[string]bool{}}
+	for _, t := range roots {
+		if len(t.reach.Uses) > 0 && !t.isLeftOver {
+			read.distinct[t.cluster] = true
+			for _, d := range t.reach.Deployments {
+				read.distinct[d.Cluster] = true
+			}
+		}
+	}
 	for i, d := range deployments {
 		read.Deployments = append(read.Deployments, &deployments[i])
 		for _, object := range d.Objects {

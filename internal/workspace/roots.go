@@ -5,7 +5,6 @@ import (
 
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/kubeverdict/kubeverdict/internal/deployment"
 	"github.com/kubeverdict/kubeverdict/internal/input"
@@ -24,27 +23,9 @@ type root struct {
 	seeds []*seed
 	// takesRest is set if the plain files that belong to no other root go to this one's cluster.
 	takesRest bool
-	reach     deployer.Reach
-}
-
-// seed is a file that holds objects to follow.
-type seed struct {
-	manifest *input.Manifest
-	real     string
-	// isPlain is set if the file would be judged by itself.
-	isPlain  bool
-	followed []*input.Item
-	leads    []deployer.Lead
-}
-
-func (s *seed) leadsTo(path string) bool {
-	return slices.ContainsFunc(s.leads, func(lead deployer.Lead) bool { return holds(lead.Path, path) })
-}
-
-// holds reports whether a real path is a folder, or lies below it.
-func holds(folder, real string) bool {
-	const separator = string(filepath.Separator)
-	return strings.HasPrefix(real+separator, strings.TrimSuffix(folder, separator)+separator)
+	// isLeftOver is set for a root beside a bootstrapped one, or below one that passed it over. Most often it is an app that is switched off.
+	isLeftOver bool
+	reach      deployer.Reach
 }
 
 // deploysItself reports whether a root names a folder that holds it, as `flux bootstrap` arranges.
@@ -74,39 +55,13 @@ func (r *reader) followRoots(builds []*build) []*root {
 			return roots
 		}
 		batch := outermost(candidates)
-		r.follow(batch, func(t *root) bool {
-			// A root beside a bootstrapped one, or below one that passed it over, is most often an app that is switched off.
-			isLeftOver := slices.ContainsFunc(roots, func(earlier *root) bool { return earlier.deploysItself() || earlier.leadsTo(t) })
-			return !t.deploysItself() && (isLeftOver || !r.seesAllOf(t))
-		})
+		for _, t := range batch {
+			isAbove := func(earlier *root) bool { return earlier.deploysItself() || earlier.leadsTo(t) }
+			t.isLeftOver = !t.deploysItself() && slices.ContainsFunc(roots, isAbove)
+		}
+		r.follow(batch)
 		roots = append(roots, batch...)
 	}
-}
-
-// findSeeds returns the seeds by real path.
-func (r *reader) findSeeds() map[string]*seed {
-	seeds := map[string]*seed{}
-	for i := range r.manifests {
-		manifest := &r.manifests[i]
-		var followed []*input.Item
-		var paths []string
-		for _, item := range manifest.Items {
-			if d := r.follower.For(item); d != nil {
-				followed, paths = append(followed, item), append(paths, d.Paths(item.Object)...)
-			}
-		}
-		if followed == nil || r.options.isState && isExported(followed[0]) {
-			continue
-		}
-		s := &seed{manifest: manifest, real: r.files.Real(manifest.Path), followed: followed}
-		_, isPlain := r.realPaths()[manifest]
-		s.isPlain = isPlain && manifest.Skip == ""
-		if paths != nil {
-			s.leads = deployer.Leads(r.files, deployer.Tops(r.files, filepath.Dir(manifest.Path)), paths)
-		}
-		seeds[s.real] = s
-	}
-	return seeds
 }
 
 func (r *reader) buildRoots(builds []*build, seeds map[string]*seed) []*root {
@@ -178,28 +133,20 @@ func outermost(roots []*root) []*root {
 	return batch
 }
 
-// seesAllOf reports whether the command line names the whole of the repository that a root leads into.
-func (r *reader) seesAllOf(t *root) bool {
-	for _, s := range t.seeds {
-		for _, lead := range s.leads {
-			if slices.ContainsFunc(r.paths, func(path string) bool { return path != input.Stdin && holds(r.files.Real(path), lead.Top) }) {
-				return true
-			}
-		}
-	}
-	return false
-}
-
-func (r *reader) follow(roots []*root, isPartial func(*root) bool) {
+func (r *reader) follow(roots []*root) {
 	parallel.Each(len(roots), func(i int) {
 		t := roots[i]
-		start := deployer.Root{Cluster: t.cluster, Folder: t.folder, Partial: isPartial(t)}
+		start := deployer.Root{Cluster: t.cluster, Folder: t.folder, MayBeNested: r.mayBeNested}
+		start.Partial = !t.deploysItself() && (t.isLeftOver || !r.seesAllOf(t))
 		if t.build == nil {
 			start.Objects = r.plainObjects(t)
 		} else {
 			for _, object := range t.build.run().deployments[0].Objects {
 				start.Objects = append(start.Objects, object.Item)
 			}
+		}
+		if t.isLeftOver || start.Partial && r.isPartOfCheckout(t) {
+			r.doubtIncomplete(start.Objects)
 		}
 		t.reach = r.follower.Follow(start)
 	})
@@ -224,7 +171,7 @@ func (r *reader) followBuilt(builds []*build) []*root {
 			roots = append(roots, r.newRoot(b.file, b, nil))
 		}
 	}
-	r.follow(roots, func(*root) bool { return true })
+	r.follow(roots)
 	return roots
 }
 

@@ -10,7 +10,7 @@ import (
 
 // State is what some paths hold, taken as objects that exist.
 type State struct {
-	// Clusters starts with what no root leads to, if there is any. That has no Name.
+	// Clusters has one entry for each root that deploys folders of the repository. All else is in one with no Name.
 	Clusters []Cluster
 	// Definitions and Skipped are as in Workspace.
 	Definitions []*input.Item
@@ -34,11 +34,15 @@ func ReadState(paths []string, options Options) (*State, error) {
 	state := &State{Definitions: read.Definitions, Skipped: read.Skipped}
 	at := map[string]int{}
 	for _, d := range read.Deployments {
-		if _, seen := at[d.Cluster]; !seen && len(d.Objects) > 0 {
-			at[d.Cluster], state.Clusters = len(state.Clusters), append(state.Clusters, Cluster{Name: d.Cluster})
+		name := d.Cluster
+		if !read.distinct[name] {
+			name = ""
+		}
+		if _, seen := at[name]; !seen && len(d.Objects) > 0 {
+			at[name], state.Clusters = len(state.Clusters), append(state.Clusters, Cluster{Name: name})
 		}
 		for _, object := range d.Objects {
-			state.Clusters[at[d.Cluster]].add(object, d.Client)
+			state.Clusters[at[name]].add(object, d.Client)
 		}
 	}
 	return state, nil

@@ -25,6 +25,9 @@ type Workspace struct {
 	// Definitions holds every CRD that was found, also in files that are not judged.
 	Definitions []*input.Item
 	Skipped     []input.Skipped
+
+	// distinct holds the clusters that deploy folders of the repository, and are not left over.
+	distinct map[string]bool
 }
 
 // Options says how to read a repository.
@@ -75,6 +78,8 @@ type reader struct {
 	claimed map[string]bool
 	// usedByBuilds holds those that a kustomization uses.
 	usedByBuilds map[string]bool
+	// mayBeNested is set if the deployers' repository may lie within the checkout, and not at its top.
+	mayBeNested bool
 	// realPaths returns that of each plain file. Only a repository with a root pays for them.
 	realPaths func() map[*input.Manifest]string
 
@@ -102,7 +107,7 @@ func Read(paths []string, options Options) (*Workspace, error) {
 }
 
 func newReader(paths []string, options Options) *reader {
-	r := &reader{options: options, paths: paths, files: options.Files, claimed: map[string]bool{}, usedByBuilds: map[string]bool{}}
+	r := &reader{options: options, paths: paths, files: options.Files, claimed: map[string]bool{}, usedByBuilds: map[string]bool{}, mayBeNested: true}
 	r.realPaths = sync.OnceValue(r.findRealPaths)
 	charts := &helm.Renderer{
 		Pool: options.Pool, Pulled: options.Pulled, History: options.History, IsBase: options.IsBase,

@@ -21,6 +21,11 @@ func kustomization(name, path string, more ...string) string {
 		"spec: {sourceRef: {kind: GitRepository, name: flux-system}, path: %s, %s}}", name, path, strings.Join(more, ", "))
 }
 
+func source(name, branch string) string {
+	return fmt.Sprintf("{apiVersion: source.toolkit.fluxcd.io/v1, kind: GitRepository, metadata: {name: %s, namespace: f}, "+
+		"spec: {url: 'https://git.example.com/fleet', ref: {branch: %s}}}", name, branch)
+}
+
 func remoteRelease(name string) string {
 	return "{apiVersion: helm.toolkit.fluxcd.io/v2, kind: HelmRelease, metadata: {name: " + name + "}, spec: {chartRef: {kind: HelmChart, name: c}}}"
 }
@@ -84,6 +89,17 @@ func TestRead(t *testing.T) {
 			want:    []string{"prod|Kustomization f/root|root apps", "prod|Kustomization f/apps|denied"},
 		},
 		{
+			name: "a path that another branch may have",
+			archive: file("prod/a.yaml", kustomization("root", "prod"), strings.Replace(kustomization("apps", "gone"), "name: flux-system", "name: team", 1),
+				source("flux-system", "live"), source("team", "team")),
+			want: []string{"prod|Kustomization f/root|root apps flux-system team", "prod|Kustomization f/apps|unknown"},
+		},
+		{
+			name:    "a path that the root's branch lacks",
+			archive: file("prod/a.yaml", kustomization("root", "prod"), kustomization("apps", "gone"), source("flux-system", "live")),
+			want:    []string{"prod|Kustomization f/root|root apps flux-system", "prod|Kustomization f/apps|denied"},
+		},
+		{
 			name:    "a missing dependency",
 			archive: apps + file("prod/a.yaml", kustomization("apps", "apps", "dependsOn: [{name: gone}]")),
 			want:    []string{"prod||apps", "prod|Kustomization f/apps|a broken-dependency"},
@@ -140,6 +156,25 @@ func outline(read *Workspace) []string {
 	return lines
 }
 
+func TestOnlyWhatAParentMayCompleteIsDoubted(t *testing.T) {
+	const whole = "interval: 1m, prune: true"
+	workspacetest.Enter(t, file("prod/a.yaml", kustomization("root", "prod"))+
+		file("off/a.yaml", kustomization("lacking", "elsewhere"), kustomization("whole", "elsewhere", whole)))
+	read, err := Read([]string{"."}, options("."))
+	if err != nil {
+		t.Fatal(err)
+	}
+	var doubted []string
+	for _, d := range read.Deployments {
+		for _, object := range d.Objects {
+			if object.Doubt != nil {
+				doubted = append(doubted, object.Object.GetName())
+			}
+		}
+	}
+	workspacetest.Expect(t, doubted, []string{"lacking"})
+}
+
 func TestReadState(t *testing.T) {
 	exported := strings.Replace(kustomization("live", "apps"), "namespace: f", "namespace: f, uid: u", 1)
 	for _, c := range []struct {
@@ -152,7 +187,7 @@ func TestReadState(t *testing.T) {
 			[]string{": ConfigMap b", "prod: Kustomization f/apps", "prod: ConfigMap a"},
 		},
 		{"an export is not followed", file("apps/a.yaml", configMap("a")) + file("live.yaml", exported), []string{": ConfigMap a", ": Kustomization f/live"}},
-		{"what is unseen is named", file("a.yaml", remoteRelease("x")), []string{"default: HelmRelease x", "unknown a.yaml:1: HelmChart default/c is not in the input"}},
+		{"what is unseen is named", file("a.yaml", remoteRelease("x")), []string{": HelmRelease x", "unknown a.yaml:1: HelmChart default/c is not in the input"}},
 		{"a build that fails", file("kustomization.yaml", "resources: [gone.yaml]"), []string{"kustomization.yaml:1: gone.yaml does not exist"}},
 	} {
 		t.Run(c.name, func(t *testing.T) {

@@ -65,12 +65,19 @@ func Within(tree lock.Tree, notPulled *finding.Finding, within string, place fin
 	return folder, nil
 }
 
+// usualBranches are taken to be the one that a change is for. So is the branch that the root was read from.
+var usualBranches = []string{"", "HEAD", "main", "master"}
+
 // Here is Resolve for this repository alone. A source is this repository if its URL is one
 // of the checkout's remotes, if its path exists here, or if the path of the root's source does.
 func (s *Site) Here(source GitSource, place finding.Place) (folder Folder, fault *finding.Finding, isHere bool) {
 	id := cmp.Or(repositoryOf(source.URL), source.Name)
-	top := s.walk.local[id]
-	s.answers = append(s.answers, func() bool { return fault == nil && isHere || s.walk.local[id] == "" || s.walk.local[id] == top })
+	branch := id + "@" + source.Revision
+	top, branchTop := s.walk.local[id], s.walk.local[branch]
+	known := top
+	s.answers = append(s.answers, func() bool {
+		return isHere && fault == nil || s.walk.local[id] == known && s.walk.local[branch] == branchTop
+	})
 
 	tops := s.walk.tops
 	if !s.isRoot {
@@ -97,10 +104,10 @@ func (s *Site) Here(source GitSource, place finding.Place) (folder Folder, fault
 	case refusal != nil:
 		return Folder{}, finding.Refusal(place, fmt.Sprintf("%s is not read: %v", source.Path, confine.Cause(refusal))), true
 	case s.Files.Exists(folder.Path):
-		s.local[id] = top
+		s.local[id], s.local[branch] = top, top
 		return folder, nil, true
-	case source.Pinned:
-		return Folder{}, Elsewhere.At(place, missing+", though the pinned revision may"), true
+	case source.Pinned, !slices.Contains(usualBranches, source.Revision) && s.walk.local[branch] == "":
+		return Folder{}, nil, false // That revision may have what ours lacks.
 	case s.isInEmptyFolder(folder):
 		return Folder{}, finding.NotBuilt.At(place, missing+"; its folder is empty, as a submodule is before it is checked out"), true
 	default:
@@ -130,8 +137,8 @@ func repositoryOf(url string) string {
 }
 
 // Tops returns the folders that may be the top of the repository that holds a folder, outermost first.
-// The checkout is the first. The others serve a repository that lies within another, as examples do.
-func Tops(files *confine.Files, folder string) []string {
+// The checkout is the first. The others are given only if the repository may lie within another, as examples do.
+func Tops(files *confine.Files, folder string, mayBeNested bool) []string {
 	tops := []string{folder}
 	for checkout := files.Checkout(folder); files.Real(folder) != checkout; {
 		parent := filepath.Join(folder, "..")
@@ -142,6 +149,9 @@ func Tops(files *confine.Files, folder string) []string {
 		tops = append(tops, folder)
 	}
 	slices.Reverse(tops)
+	if !mayBeNested {
+		return tops[:1]
+	}
 	return tops
 }
 

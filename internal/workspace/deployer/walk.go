@@ -42,6 +42,8 @@ type Root struct {
 	Cluster string
 	// Folder holds its files.
 	Folder string
+	// MayBeNested is as in Tops.
+	MayBeNested bool
 	// Objects holds those to follow, and others that are applied with them.
 	Objects []*input.Item
 	// Partial is as in Site.
@@ -114,7 +116,8 @@ type walk struct {
 // Follow walks from a root until nothing that a deployer looked for changes any more.
 // The controllers do likewise: they try again until what they need is there.
 func (f *Follower) Follow(root Root) Reach {
-	w := &walk{Follower: f, root: root, tops: Tops(f.Tools.Files, root.Folder), local: map[string]string{}, given: Index{}}
+	w := &walk{Follower: f, root: root, local: map[string]string{}, given: Index{}}
+	w.tops = Tops(f.Tools.Files, root.Folder, root.MayBeNested)
 	w.remotes = sync.OnceValue(func() []string {
 		var remotes []string
 		for _, url := range gitref.Remotes(f.Tools.Files, root.Folder) {

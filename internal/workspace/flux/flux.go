@@ -12,7 +12,7 @@ import (
 	helmv2 "github.com/fluxcd/helm-controller/api/v2"
 	kustomizev1 "github.com/fluxcd/kustomize-controller/api/v1"
 	"github.com/fluxcd/pkg/apis/meta"
-	corev1 "k8s.io/api/core/v1"
+	sourcev1 "github.com/fluxcd/source-controller/api/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -43,7 +43,7 @@ func (Deployer) Follows(kind schema.GroupKind) bool {
 
 // Paths implements deployer.Deployer.
 func (Deployer) Paths(object *unstructured.Unstructured) []string {
-	if object.GetKind() != kustomizationKind.Kind {
+	if object.GetKind() != kustomizationKind.Kind || text(object, "spec", "sourceRef", "kind") == sourcev1.ExternalArtifactKind {
 		return nil
 	}
 	folder := text(object, "spec", "path")
@@ -143,7 +143,7 @@ func (f followed) actAs(target *deployer.Target, account string) {
 	if account == "" {
 		return
 	}
-	if target.Destination == "" && !f.site.Partial && f.seesRightsOf(account) {
+	if target.Destination == "" && f.seesRightsOf(account) {
 		target.Client.User = serviceaccount.MakeUsername(f.site.Namespace, account)
 		return
 	}
@@ -151,7 +151,7 @@ func (f followed) actAs(target *deployer.Target, account string) {
 }
 
 func (f followed) seesRightsOf(account string) bool {
-	if f.site.Find(f.ref(corev1.SchemeGroupVersion.WithKind(rbacv1.ServiceAccountKind).GroupKind(), "", account)) != nil {
+	if !f.site.Partial && f.site.Find(f.ref(schema.GroupKind{Kind: rbacv1.ServiceAccountKind}, "", account)) != nil {
 		return true
 	}
 	isAccount := func(subject rbacv1.Subject) bool {

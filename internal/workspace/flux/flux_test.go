@@ -156,6 +156,7 @@ func TestKustomization(t *testing.T) {
 		{"decryption", app + "  decryption: {provider: sops}" + secret, "stringData.a", `"{}" at app/a.yaml:1?`},
 		{"another repository", app + given("source.toolkit.fluxcd.io/v1", "GitRepository", "flux-system", "spec: {url: 'https://example.com/a/b'}"), "", "unknown root.yaml:6: ..."},
 		{"a cut of this repository", artifact + generator("{from: '@r/app/**', to: '@artifact/'}") + settings("a"), "data.a", `"a" at app/a.yaml:5`},
+		{"a folder in its place", strings.Replace(artifact, "path: ./", "path: app", 1) + generator("{from: '@r/app/', to: '@artifact/'}") + settings("a"), "data.a", `"a" ...`},
 		{"a rearranged one", artifact + generator("{from: '@r/app/**', to: '@artifact/b/'}") + settings("a"), "", "unknown root.yaml:6: ExternalArtifact flux-system/cut rearranges..."},
 	} {
 		t.Run(c.name, func(t *testing.T) {

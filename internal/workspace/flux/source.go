@@ -158,10 +158,14 @@ func (f followed) resolveGenerated(ref deployer.Ref, within string, place findin
 func commonTop(copies []copyOperation) (alias, top string) {
 	common := ""
 	for _, operation := range copies {
-		from, isFolder := strings.CutSuffix(operation.From, "/**")
+		from := strings.TrimSuffix(strings.TrimSuffix(operation.From, "/**"), "/")
 		to := strings.TrimSuffix(strings.TrimPrefix(operation.To, "@artifact"), "/")
+		// Without a pattern, the folder itself is copied into the target, as cp does it.
+		if within := to + "/" + path.Base(from); !strings.HasSuffix(operation.From, "/**") && strings.HasSuffix(from, within) {
+			to = within
+		}
 		start, keepsPlace := strings.CutSuffix(from, to)
-		if !isFolder || !keepsPlace || len(operation.Exclude) > 0 || common != "" && common != start {
+		if strings.ContainsAny(from, "*?[{") || !keepsPlace || len(operation.Exclude) > 0 || common != "" && common != start {
 			return "", ""
 		}
 		common = start
