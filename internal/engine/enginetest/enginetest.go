@@ -136,7 +136,7 @@ func VerdictOf(response *server.Response) Verdict {
 }
 
 func transcript(response *server.Response) string {
-	lines := []string{string(response.Body), response.Unknown, "denied by " + strings.Join(response.DeniedBy(), ", ")}
+	lines := []string{string(response.Body), response.Unknown, response.Trace.Hint, "denied by " + strings.Join(response.DeniedBy(), ", ")}
 	if response.Status != nil {
 		lines = append(lines, response.Status.Message)
 	}

@@ -150,9 +150,10 @@ func TestWhatTheWebhookSees(t *testing.T) {
 func TestInventory(t *testing.T) {
 	unique := inRego(`data.inventory.namespace[ns].v1.ConfigMap[input.review.name]
 msg := sprintf("taken in %v", [ns])`)
-	needsAccount := inRego(`not data.inventory.namespace[input.review.namespace].v1.ServiceAccount.app
-msg := "no account"`)
+	needsSecret := inRego(`not data.inventory.namespace[input.review.namespace].v1.Secret.app
+msg := "no secret"`)
 	syncs := func(kind string) string { return configWith(`{sync: {syncOnly: [{version: v1, kind: ` + kind + `}]}}`) }
+	other := `{apiVersion: v1, kind: Secret, metadata: {name: other}}`
 	syncSet := `{apiVersion: syncset.gatekeeper.sh/v1alpha1, kind: SyncSet, metadata: {name: s}, spec: {gvks: [{version: v1, kind: ConfigMap}]}}`
 	enginetest.Run(t, Engine{}, []enginetest.Case{
 		{Name: "a synced object", State: []string{unique, rule(""), inShop, syncs("ConfigMap")}, Object: stray, Want: denied, Says: []string{"taken in shop"}},
@@ -161,18 +162,21 @@ msg := "no account"`)
 		{Name: "no word of syncing", State: []string{unique, rule(""), inShop}, Object: stray, Want: unknown, Says: []string{"no Config or SyncSet"}},
 		{Name: "no word of it, and no difference", State: []string{unique, rule("")}, Object: stray, Want: allowed},
 		{Name: "no Config in a whole cluster", State: []string{unique, rule(""), inShop}, Complete: true, Object: stray, Want: allowed},
-		{Name: "absent from a state that has none", State: []string{needsAccount, rule(""), syncs("ServiceAccount")}, Object: stray, Want: unknown},
-		{Name: "absent from a state that has some", State: []string{needsAccount, rule(""), syncs("ServiceAccount"), account}, Object: stray, Want: denied},
+		{Name: "absent from a state that has none", State: []string{needsSecret, rule(""), syncs("Secret")}, Object: stray, Want: unknown},
+		{
+			Name: "beside a violation that needs no other object", Object: stray, Want: denied,
+			State: []string{rule(""), syncs("Secret"), templateWith("rego: " + strconv.Quote(`package r
+secret { data.inventory.namespace[_].v1.Secret.app }
+violation[{"msg": "no secret"}] { not secret }
+violation[{"msg": "no data"}] { not input.review.object.data }`))},
+		},
+		{Name: "absent from a state that has some", State: []string{needsSecret, rule(""), syncs("Secret"), other}, Object: stray, Want: denied},
 	})
 }
 
 func TestWhatCannotBeEvaluated(t *testing.T) {
 	calling := func(call, why string) enginetest.Case {
 		return enginetest.Case{Name: why, State: []string{inRego(call + "\nmsg := \"no\""), rule(forConfigMaps)}, Object: stray, Want: unknown, Says: []string{why}}
-	}
-	nested := `v0 := ["0123456789abcdef"]`
-	for i := range 24 {
-		nested += fmt.Sprintf("\nv%d := [v%d, v%d]", i+1, i, i)
 	}
 	external := inRego(`input.review.object.data
 external_data({"provider": "p", "keys": []})
@@ -185,7 +189,7 @@ msg := "no"`)
 		calling(`bits.lsh(1, 100000000000)`, "bits.lsh with a value that is too large"),
 		calling(`not_a_function(1)`, "does not compile"),
 		calling(`data.elsewhere.x`, "neither under data.lib nor under data.inventory"),
-		calling(nested+"\njson.marshal(v24)", "json.marshal with a value that is too large"),
+		calling(`wide := sprintf("%999999d", [1]); json.marshal([wide | numbers.range(1, 64)[_]])`, "json.marshal with a value that is too large"),
 		{Name: "a call that is not reached", State: []string{external, rule("")}, Object: stray, Want: allowed},
 		{Name: "a constraint that only warns", State: []string{inRego("bad("), rule("enforcementAction: warn")}, Object: stray, Want: allowed},
 		{Name: "a constraint with no template", State: []string{rule(forConfigMaps)}, Object: stray, Want: unknown, Says: []string{"ConstraintTemplate rule is not in the input"}},

@@ -27,12 +27,11 @@ type filled struct {
 	store storage.Store
 	// unseen is a kind that the template names, of which the state has no object though the cluster may.
 	unseen string
-	err    error
 }
 
 // judge evaluates a template against what Gatekeeper syncs. It returns an Unavailable if the
 // answer rests on a setting, or on the absence of objects, that the state does not vouch for.
-func (i *inventory) judge(run func(storage.Store) ([]string, error)) ([]string, error) {
+func (i *inventory) judge(run func(storage.Store) ([]string, error), refusesAnyway func() bool) ([]string, error) {
 	empty := &watchedStore{Store: emptyStore()}
 	alone, err := run(empty)
 	if err != nil || !empty.read {
@@ -45,22 +44,19 @@ func (i *inventory) judge(run func(storage.Store) ([]string, error)) ([]string, 
 	}
 	stamped := append(groupKinds(kinds), configKind, syncSetKind)
 	contents := i.latest.Get(i.plugin.cluster.Stamp(stamped...), func() filled { return i.fill(kinds, settings) })
-	if contents.err != nil {
-		return nil, contents.err
-	}
 	violations, err := run(contents.store)
 	switch {
 	case err != nil:
 		return nil, err
 	case !settings.knowsSync && (len(alone) == 0) != (len(violations) == 0):
 		return nil, review.Unavailable("it reads other objects, and no Config or SyncSet in the input says which kinds Gatekeeper syncs")
-	case contents.unseen != "" && len(violations) > 0 && len(alone) > 0:
+	case contents.unseen != "" && len(violations) > 0 && len(alone) > 0 && !refusesAnyway():
 		return nil, review.Unavailable(fmt.Sprintf("it looks for objects of kind %s, and the input has none", contents.unseen))
 	}
 	return violations, nil
 }
 
-// namedKinds returns the served kinds that the template names, each in the version in which the store gives it.
+// namedKinds returns the served kinds that the template names, each in its preferred version.
 func (i *inventory) namedKinds() []schema.GroupVersionKind {
 	var kinds []schema.GroupVersionKind
 	for _, resource := range i.plugin.cluster.Resources() {
@@ -80,22 +76,11 @@ func (i *inventory) fill(kinds []schema.GroupVersionKind, settings *settings) fi
 		if len(objects) == 0 && i.words[kind.Kind] && !cluster.HoldsAll(kind.GroupKind()) {
 			contents.unseen = kind.Kind
 		}
-		resource, served := cluster.Resolve(kind)
-		for _, object := range objects {
-			if settings.excludes(syncProcess, object, object.GetNamespace()) {
-				continue
+		for _, stored := range objects {
+			object := review.InVersion(cluster, stored, kind)
+			if object != nil && !settings.excludes(syncProcess, object, object.GetNamespace()) {
+				insert(root, object)
 			}
-			if object.GroupVersionKind() != kind {
-				if served && !resource.Custom && i.words[kind.Kind] {
-					return filled{err: review.Unavailable(fmt.Sprintf("it reads objects of kind %s, which Gatekeeper syncs in the older version %s", kind.Kind, kind.Version))}
-				}
-				if !served {
-					continue
-				}
-				object = object.DeepCopy()
-				object.SetGroupVersionKind(kind)
-			}
-			insert(root, object)
 		}
 	}
 	contents.store = newStore(root)

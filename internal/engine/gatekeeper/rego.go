@@ -25,6 +25,8 @@ type regoProgram struct {
 	words    review.Vocabulary
 	// inventory is nil unless the template refers to data.inventory.
 	inventory *inventory
+	// selfContained holds the bodies of the violation rules that do not refer to it, even through other rules.
+	selfContained []ast.Body
 }
 
 // The parts of `data` that a template may refer to, and the package in which its own rules are put.
@@ -58,8 +60,14 @@ func compileRego(source *regoschema.Source, p *plugin) (program, error) {
 	if r.compiler.Compile(modules); r.compiler.Failed() {
 		return nil, r.compiler.Errors
 	}
-	if len(r.compiler.GetRules(dataRef(templateRoot).Append(ast.StringTerm("violation")))) == 0 {
+	rules := r.compiler.GetRules(dataRef(templateRoot).Append(ast.StringTerm("violation")))
+	if len(rules) == 0 {
 		return nil, errors.New("it has no rule named violation")
+	}
+	for _, rule := range rules {
+		if r.inventory != nil && !r.reachesInventory(rule, map[*ast.Rule]bool{}) {
+			r.selfContained = append(r.selfContained, rule.Body)
+		}
 	}
 	r.query, err = r.compiler.QueryCompiler().Compile(ast.MustParseBody("data." + templateRoot + ".violation[found]"))
 	return r, err
@@ -117,6 +125,22 @@ func (r *regoProgram) survey(module *ast.Module) (readsInventory bool, err error
 	return readsInventory, err
 }
 
+func (r *regoProgram) reachesInventory(rule *ast.Rule, visited map[*ast.Rule]bool) bool {
+	if visited[rule] {
+		return false
+	}
+	visited[rule] = true
+	reaches := false
+	ast.WalkRefs(rule, func(ref ast.Ref) bool {
+		reaches = reaches || ref.HasPrefix(dataRef(inventoryRoot))
+		return false
+	})
+	for used := range r.compiler.Graph.Dependencies(rule) {
+		reaches = reaches || r.reachesInventory(used.(*ast.Rule), visited)
+	}
+	return reaches
+}
+
 func (r *regoProgram) vocabulary() review.Vocabulary { return r.words }
 
 func (r *regoProgram) evaluate(ctx context.Context, s *subject, constraint server.Object) (review.Verdict, error) {
@@ -139,25 +163,39 @@ func (r *regoProgram) evaluate(ctx context.Context, s *subject, constraint serve
 	if r.inventory == nil {
 		verdict.Violations, err = run(emptyStore())
 	} else {
-		verdict.Violations, err = r.inventory.judge(run)
+		verdict.Violations, err = r.inventory.judge(run, func() bool { return r.refusesWhateverExists(ctx, input) })
 	}
 	return verdict, err
 }
 
-// violations returns their messages. As in Gatekeeper, an error of evaluation is one too.
-func (r *regoProgram) violations(ctx context.Context, store storage.Store, input *ast.Term) ([]string, error) {
+// refusesWhateverExists reports whether there is a violation that no other object has a part in.
+func (r *regoProgram) refusesWhateverExists(ctx context.Context, input *ast.Term) bool {
+	found := false
+	for _, body := range r.selfContained {
+		_ = r.solve(ctx, body, emptyStore(), input, func(topdown.QueryResult) error { // the whole template has run without an error
+			found = true
+			return nil
+		})
+	}
+	return found
+}
+
+func (r *regoProgram) solve(ctx context.Context, query ast.Body, store storage.Store, input *ast.Term, each func(topdown.QueryResult) error) error {
 	transaction, err := store.NewTransaction(ctx)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	defer store.Abort(ctx, transaction)
 	cancel := topdown.NewCancel()
 	defer context.AfterFunc(ctx, cancel.Cancel)()
+	return topdown.NewQuery(query).WithCompiler(r.compiler).WithStore(store).WithTransaction(transaction).WithInput(input).WithCancel(cancel).Iter(ctx, each)
+}
 
+// violations returns their messages. As in Gatekeeper, an error of evaluation is one too.
+func (r *regoProgram) violations(ctx context.Context, store storage.Store, input *ast.Term) ([]string, error) {
 	var messages []string
 	seen := ast.NewSet()
-	query := topdown.NewQuery(r.query).WithCompiler(r.compiler).WithStore(store).WithTransaction(transaction).WithInput(input).WithCancel(cancel)
-	err = query.Iter(ctx, func(result topdown.QueryResult) error {
+	err := r.solve(ctx, r.query, store, input, func(result topdown.QueryResult) error {
 		found := result["found"]
 		message := found.Get(ast.StringTerm("msg"))
 		if message == nil || seen.Contains(found) {

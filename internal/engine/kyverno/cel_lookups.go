@@ -59,21 +59,22 @@ func (l *lookups) kindOf(apiVersion, name string) (schema.GroupVersionKind, erro
 	return kind.WithVersion(version.Version), nil
 }
 
-// take notes that an object is read in some version.
-func (l *lookups) take(object server.Object, kind schema.GroupVersionKind) error {
-	if served, _ := l.cluster.Resolve(kind); object.GroupVersionKind() != kind && !served.Custom {
-		return l.cannotAnswer("it reads a %s in the older version %s", kind.Kind, kind.Version)
+// take returns an object in the version that was asked for, and notes that it is read.
+func (l *lookups) take(stored server.Object, kind schema.GroupVersionKind) (server.Object, error) {
+	object := review.InVersion(l.cluster, stored, kind)
+	if object == nil {
+		return nil, l.cannotAnswer("it reads a %s of %s, which is not served", kind.Kind, kind.GroupVersion())
 	}
 	l.readSecret = l.readSecret || kind.GroupKind() == schema.GroupKind{Kind: "Secret"}
 	l.readNamespace = l.readNamespace || kind.GroupKind() == schema.GroupKind{Kind: "Namespace"}
-	return nil
+	return object, nil
 }
 
 func (l *lookups) get(kind schema.GroupVersionKind, namespace, name string) (server.Object, error) {
 	object := l.cluster.Object(kind.GroupKind(), namespace, name)
 	switch {
 	case object != nil:
-		return object, l.take(object, kind)
+		return l.take(object, kind)
 	case l.cluster.HoldsAll(kind.GroupKind()):
 		return nil, apierrors.NewNotFound(schema.GroupResource{Group: kind.Group, Resource: kind.Kind}, name)
 	}
@@ -86,11 +87,12 @@ func (l *lookups) list(kind schema.GroupVersionKind, namespace string, selector 
 		l.unseen = kind.Kind
 	}
 	var selected []server.Object
-	for _, object := range all {
-		if !selector.Matches(labels.Set(object.GetLabels())) {
+	for _, stored := range all {
+		if !selector.Matches(labels.Set(stored.GetLabels())) {
 			continue
 		}
-		if err := l.take(object, kind); err != nil {
+		object, err := l.take(stored, kind)
+		if err != nil {
 			return nil, err
 		}
 		selected = append(selected, object)

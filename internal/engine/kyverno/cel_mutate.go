@@ -29,6 +29,9 @@ import (
 	"github.com/kubeverdict/kubeverdict/internal/server/trace"
 )
 
+const autogenHint = "Kyverno rewrote this policy for Pods to apply to their controllers; " +
+	"set its spec.autogen.podControllers.controllers to [] to mutate only the Pods"
+
 // mutateByCEL is the answer of the webhooks for MutatingPolicy. Kyverno takes the policies in random order.
 func (c *call) mutateByCEL(ctx context.Context) error {
 	object := c.Object
@@ -44,6 +47,9 @@ func (c *call) mutateByCEL(ctx context.Context) error {
 		case err != nil:
 			message := fmt.Sprintf("Policy %s: failed to evaluate policy: %v", policy.described.Name, err)
 			c.Denied(trace.PolicyDenial{Engine: engineName, Policy: policy.described.Name, Message: message})
+			if v, _, _ := policy.match(c.Request); v != nil && v != policy.variants[0] {
+				c.Trace.Hint = autogenHint
+			}
 			return review.Refusal(policy.webhook(), http.StatusBadRequest, "",
 				fmt.Sprintf("Resource: %s/%s, Kind: %s, Errors: [%s]", c.GetNamespace(), c.GetName(), c.Kind.Kind, message))
 		case mutated == nil || reflect.DeepEqual(mutated, object):

@@ -75,7 +75,7 @@ func TestValidatingPolicy(t *testing.T) {
 		{Name: "out of admission", State: []string{onConfigMaps("evaluation: {admission: {enabled: false}}, " + requires("false"))}, Object: stray, Want: allowed},
 		{
 			Name: "a match condition", State: []string{onConfigMaps(`matchConditions: [{name: m, expression: "object.metadata.name == 'other'"}], ` + requires("false"))},
-			Object: stray, Want: allowed, Says: []string{"matchConditions[0] is false", `object.metadata.name = "stray"`},
+			Object: stray, Want: allowed, Says: []string{"matchConditions[0] is false", `object.metadata.name is "stray"`},
 		},
 		{
 			Name: "variables and a message expression", Object: stray, Want: denied, Says: []string{"failed: stray!"},
@@ -124,14 +124,21 @@ func TestLookups(t *testing.T) {
 	needs := func(expression, why string) enginetest.Case {
 		return enginetest.Case{Name: why, State: []string{onConfigMaps(requires(expression))}, Object: stray, Want: unknown, Says: []string{why}}
 	}
-	gets := onConfigMaps(requires(`resource.Get('v1', 'configmaps', 'shop', 'stray') != null`))
-	lists := onConfigMaps(requires(`resource.List('v1', 'configmaps', 'shop').items.exists(c, c.metadata.name == 'other')`))
+	gets := onConfigMaps(requires(`dyn(resource.Get('v1', 'configmaps', 'shop', 'stray')) != null`))
+	lists := onConfigMaps(requires(`resource.List('v1', 'configmaps', 'shop').items.orValue([]).exists(c, c.metadata.name == 'other')`))
 	secret := `{apiVersion: v1, kind: Secret, metadata: {name: s, namespace: shop}, data: {k: aGlkZGVu}}`
 	enginetest.Run(t, Engine{}, []enginetest.Case{
 		{Name: "an object of the state", State: []string{gets, inShop}, Object: stray, Want: allowed},
 		{Name: "one that a whole cluster lacks", State: []string{gets}, Complete: true, Object: stray, Want: denied},
 		{Name: "one that a partial state lacks", State: []string{gets}, Object: stray, Want: unknown, Says: []string{"ConfigMap shop/stray, which is not in the input"}},
 		{Name: "a list", State: []string{lists, inShop}, Object: stray, Want: denied},
+		{
+			Name: "an object in another version", Object: stray, Want: allowed,
+			State: []string{
+				`{apiVersion: autoscaling/v2, kind: HorizontalPodAutoscaler, metadata: {name: h, namespace: shop}, spec: {maxReplicas: 2}}`,
+				onConfigMaps(requires(`['v1', 'v2'].all(v, has(dyn(resource.Get('autoscaling/' + v, 'horizontalpodautoscalers', 'shop', 'h')).spec.metrics) == (v == 'v2'))`)),
+			},
+		},
 		{Name: "an empty list", State: []string{lists}, Object: stray, Want: unknown},
 		{
 			Name: "a Secret is not explained", State: []string{secret, onConfigMaps(requires(`resource.Get('v1', 'secrets', 'shop', 's').data.k == ''`))},
@@ -147,7 +154,7 @@ func TestLookups(t *testing.T) {
 		{Name: "images", State: []string{celPolicyOf("ImageValidatingPolicy", "pods", requires("false"))}, Object: deployment, Want: unknown},
 		{
 			Name: "too costly an expression is an error, as in Kyverno", Object: stray, Want: denied, Says: []string{"cost limit exceeded"},
-			State: []string{onConfigMaps(requires(`lists.range(900).all(a, lists.range(900).all(b, lists.range(900).all(c, true)))`))},
+			State: []string{onConfigMaps(requires(`sets.contains(lists.range(1500), lists.range(1500))`))},
 		},
 	})
 }
@@ -173,7 +180,14 @@ func TestMutatingPolicy(t *testing.T) {
 			Name: "a JSON patch", Object: stray, Want: allowed, Says: []string{`"data":{"name":"stray"}`},
 			State: []string{mutating("configmaps", patches(`[JSONPatch{op: 'add', path: '/data', value: {'name': object.metadata.name}}]`))},
 		},
-		{Name: "autogen", State: []string{mutating("pods", addsOwner)}, Object: deployment, Want: allowed, Says: []string{"spec.template.metadata.labels.owner"}},
+		{
+			Name: "autogen", State: []string{mutating("pods", applies(`Object{spec: Object.spec{hostUsers: false}}`))},
+			Object: deployment, Want: allowed, Says: []string{"spec.template.spec.hostUsers"},
+		},
+		{
+			Name: "Kyverno's autogen does not rewrite Object.metadata", State: []string{mutating("pods", addsOwner)},
+			Object: deployment, Want: denied, Says: []string{"type mismatch", "spec.autogen.podControllers.controllers"},
+		},
 		{Name: "an error", State: []string{mutating("configmaps", broken)}, Object: stray, Want: denied, Says: []string{"mpol.validate.kyverno.svc-fail"}},
 		{Name: "an error to ignore", State: []string{mutating("configmaps", "failurePolicy: Ignore, "+broken)}, Object: stray, Want: allowed},
 		{Name: "an atomic list", State: []string{account, mutating("pods", tolerates)}, Object: pod, Want: denied, Says: []string{"atomic"}},

@@ -109,7 +109,7 @@ func TestRulesMutate(t *testing.T) {
 		{Name: "autogen", State: []string{ruleFor("Pod", addsOwner)}, Object: deployment, Want: allowed, Says: []string{"spec.template.metadata.labels.owner"}},
 		{
 			Name: "a JSON patch runs once", Object: configMapWith("finalizers: [a/a]"), Want: allowed, Says: []string{`"finalizers":["a/a","a/b"]`},
-			State: []string{ruleFor("ConfigMap", `mutate: {patchesJson6902: "[{op: add, path: /metadata/finalizers/-, value: a/b}]"}`)},
+			State: []string{ruleFor("ConfigMap", `mutate: {patchesJson6902: "- {op: add, path: /metadata/finalizers/-, value: a/b}"}`)},
 		},
 		{
 			Name: "variables", Object: stray, Want: allowed, Says: []string{"not evaluated: ClusterPolicy p (its rule r uses variables)"},

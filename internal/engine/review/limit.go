@@ -1,8 +1,10 @@
 package review
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"os"
 	"runtime"
 	"runtime/metrics"
 	"sync/atomic"
@@ -16,6 +18,10 @@ const (
 	// maxStrikes is how often a policy may pass a limit before it is no longer tried.
 	maxStrikes     = 2
 	sampleInterval = 10 * time.Millisecond
+	// reserve is how long before the request's own deadline its policies are given up. Past it the server would answer 504.
+	reserve = 10 * time.Second
+	// fatalHeapBytes is how far an evaluation that does not heed its cancellation may grow the heap.
+	fatalHeapBytes = 4 * maxHeapBytes
 )
 
 // Unavailable is the error of a policy that needs something which an offline run does not have.
@@ -40,8 +46,11 @@ func Within[T any](ctx context.Context, l *Limiter, evaluate func(context.Contex
 	if l.strikes.Load() >= maxStrikes {
 		return zero, l.last.Load().(Unavailable)
 	}
-	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	ctx, cancel := withReserve(ctx)
 	defer cancel()
+	if ctx.Err() != nil {
+		return zero, outOfTime
+	}
 
 	var (
 		value T
@@ -57,41 +66,80 @@ func Within[T any](ctx context.Context, l *Limiter, evaluate func(context.Contex
 		}()
 		value, err = evaluate(ctx)
 	}()
-	if passed := l.watch(done); passed != "" {
+	passed := l.watch(ctx, done)
+	switch {
+	case ctx.Err() != nil: // which may be why it has ended
+		passed = outOfTime
+	case passed == "":
+		return value, err
+	default:
 		l.last.Store(passed)
 		l.strikes.Add(1)
-		return zero, passed
 	}
-	return value, err
+	go watchAbandoned(done)
+	return zero, passed
+}
+
+const outOfTime Unavailable = "the policies for this request have used up its time"
+
+func withReserve(ctx context.Context) (context.Context, context.CancelFunc) {
+	if deadline, ok := ctx.Deadline(); ok {
+		return context.WithDeadline(ctx, deadline.Add(-reserve))
+	}
+	return context.WithCancel(ctx)
 }
 
 // watch waits for an evaluation, and returns the limit that it passed, or "".
-func (l *Limiter) watch(done <-chan struct{}) Unavailable {
-	limit := maxTime
-	if l.Time > 0 {
-		limit = l.Time
-	}
+func (l *Limiter) watch(ctx context.Context, done <-chan struct{}) Unavailable {
+	limit := cmp.Or(l.Time, maxTime)
 	samples := time.NewTicker(sampleInterval)
 	defer samples.Stop()
-	var heapAtStart uint64
+	var heap growth
 	// Samples are counted, not timed, so that a process which was held up is not taken for a slow policy.
 	for range limit / sampleInterval {
 		select {
 		case <-done:
 			return ""
+		case <-ctx.Done():
+			return outOfTime
 		case <-samples.C:
 		}
-		if heapAtStart == 0 {
-			heapAtStart = heapBytes()
-		}
-		if heapBytes() > heapAtStart+maxHeapBytes {
-			runtime.GC() // most of it may be garbage
-			if heapBytes() > heapAtStart+maxHeapBytes {
-				return Unavailable(fmt.Sprintf("it needs more than %d MiB of memory", maxHeapBytes>>20))
-			}
+		if heap.exceeds(maxHeapBytes) {
+			return Unavailable(fmt.Sprintf("it needs more than %d MiB of memory", maxHeapBytes>>20))
 		}
 	}
 	return Unavailable(fmt.Sprintf("it runs for more than %v", limit))
+}
+
+// watchAbandoned ends the process if an evaluation that was given up goes on taking memory.
+// Some library code, such as a compiler, cannot be cancelled, and Go has no other way to stop it.
+func watchAbandoned(done <-chan struct{}) {
+	samples := time.NewTicker(sampleInterval)
+	defer samples.Stop()
+	for heap := (growth{}); !heap.exceeds(fatalHeapBytes); {
+		select {
+		case <-done:
+			return
+		case <-samples.C:
+		}
+	}
+	fmt.Fprintf(os.Stderr, "kubeverdict: a Gatekeeper or Kyverno policy has taken more than %d MiB of memory, and cannot be stopped\n", fatalHeapBytes>>20)
+	os.Exit(2)
+}
+
+// growth measures the heap against its size at the first sample.
+type growth struct{ start uint64 }
+
+func (g *growth) exceeds(limit uint64) bool {
+	now := heapBytes()
+	if g.start == 0 {
+		g.start = now
+	}
+	if now <= g.start+limit {
+		return false
+	}
+	runtime.GC() // most of it may be garbage
+	return heapBytes() > g.start+limit
 }
 
 func heapBytes() uint64 {

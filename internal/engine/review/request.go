@@ -149,6 +149,28 @@ func Decode(object server.Object, into any) error {
 	return runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, into)
 }
 
+// InVersion returns a stored object as a client would get it in some version, or nil if that version is not served.
+func InVersion(cluster *server.Server, object server.Object, kind schema.GroupVersionKind) server.Object {
+	if object.GroupVersionKind() == kind {
+		return object
+	}
+	resource, served := cluster.Resolve(kind)
+	if !served {
+		return nil
+	}
+	converted := object.DeepCopy()
+	if !resource.Custom {
+		typed := cluster.Stored(server.Target{Kind: kind, Namespace: object.GetNamespace(), Name: object.GetName()})
+		fields, err := runtime.DefaultUnstructuredConverter.ToUnstructured(typed)
+		if err != nil {
+			return nil
+		}
+		converted.Object = fields
+	}
+	converted.SetGroupVersionKind(kind)
+	return converted
+}
+
 // Refusal is the server's answer when a webhook denies a request.
 func Refusal(webhook string, code int32, reason metav1.StatusReason, message string) error {
 	return webhookerrors.ToStatusErr(webhook, &metav1.Status{Code: code, Reason: reason, Message: message})

@@ -55,6 +55,15 @@ func TestAPolicyThatKeepsPassingALimitIsNoLongerTried(t *testing.T) {
 	}
 }
 
+func TestNoPolicyRunsIntoTheRequestsDeadline(t *testing.T) {
+	ctx, cancel := context.WithTimeout(t.Context(), reserve+3*sampleInterval)
+	defer cancel()
+	_, err := Within(ctx, &Limiter{}, func(ctx context.Context) (int, error) { <-ctx.Done(); return 0, nil })
+	if !errors.Is(err, outOfTime) {
+		t.Errorf("got %v", err)
+	}
+}
+
 func TestTheBasisOfADenial(t *testing.T) {
 	pod := enginetest.Parse(t, `{kind: Pod, metadata: {name: p, labels: {a: b, c: d}},
   spec: {containers: [{name: c, image: i, securityContext: {runAsUser: 1}, resources: {limits: {cpu: "1"}}}]}}`)
