@@ -4,9 +4,11 @@ import (
 	"cmp"
 	"encoding/json"
 	"maps"
+	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apiserver/pkg/authentication/user"
 
 	"github.com/kubeverdict/kubeverdict/internal/deployment"
 	"github.com/kubeverdict/kubeverdict/internal/diagnose"
@@ -118,4 +120,8 @@ func minds(client deployment.Client, fault finding.Finding) bool {
 		return cmp.Or(client.FieldValidation, metav1.FieldValidationStrict) == metav1.FieldValidationStrict
 	}
 	return fault.Flaw != finding.ListKey
+}
+
+func (s sender) isAdministrator() bool {
+	return slices.Contains(s.user.Info().GetGroups(), user.SystemPrivilegedGroup)
 }

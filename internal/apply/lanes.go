@@ -5,7 +5,6 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apiserver/pkg/authentication/user"
 
 	"github.com/kubeverdict/kubeverdict/internal/cluster"
 	"github.com/kubeverdict/kubeverdict/internal/server"
@@ -40,7 +39,7 @@ func markRepeats(phase []*entry) {
 // lanes splits a phase into lists that can be applied in parallel: no object's verdict depends on one in another list.
 func (p *pass) lanes(phase []*entry, reads server.Reads) [][]*entry {
 	// Anyone but an administrator may gain or lose rights with each object, and a policy may read any that it covers.
-	serial := !slices.Contains(p.sender.user.Info().GetGroups(), user.SystemPrivilegedGroup) ||
+	serial := !p.sender.isAdministrator() ||
 		slices.ContainsFunc(phase, func(e *entry) bool { return reads.Covers(e.groupKind()) || p.engineRole(e).Configures() })
 	var lanes [][]*entry
 	laneOf := map[identity]int{}

@@ -84,6 +84,9 @@ func (p *pass) runPhase(at phase, entries []*entry, reads server.Reads) {
 	}
 	markRepeats(entries)
 	p.session.standIns.provide(entries)
+	if at == phaseAccountsAndRoles && p.mayHoldAggregation(entries) {
+		defer p.cluster.HoldAggregation()()
+	}
 	lanes := p.lanes(p.judgeAgainstOwnBase(entries), reads)
 	parallel.Each(len(lanes), func(i int) {
 		for _, e := range lanes[i] {

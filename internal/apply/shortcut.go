@@ -93,3 +93,9 @@ func (p *pass) release(e *entry, at phase) {
 	item.Object = released
 	e.Manifest.Item = &item
 }
+
+// mayHoldAggregation reports whether no entry of a phase can see the rules of an aggregated role before the phase ends.
+func (p *pass) mayHoldAggregation(phase []*entry) bool {
+	return p.shortcuts && p.sender.isAdministrator() && !p.cluster.HasInterceptors() &&
+		!slices.ContainsFunc(phase, func(e *entry) bool { return e.object().Object["aggregationRule"] != nil && !e.untracked })
+}

@@ -100,3 +100,18 @@ func plainFiles(items []*input.Item) *workspace.Workspace {
 	}
 	return &workspace.Workspace{Deployments: []*deployment.Deployment{plain}}
 }
+
+// BenchmarkDenials measures the cost of placing faults.
+func BenchmarkDenials(b *testing.B) {
+	const objects = 1000
+	var file strings.Builder
+	for i := range objects {
+		workload := application[strings.Index(application, "apiVersion: apps/v1"):]
+		file.WriteString("---\n" + strings.ReplaceAll(strings.Replace(workload, "{app: NAME}", "{app: other}", 1), "NAME", fmt.Sprint("app-", i)))
+	}
+	for b.Loop() {
+		if report := run(b, check.Options{}, file.String()); report.Summary.Denied != objects {
+			b.Fatalf("got %+v", report.Summary)
+		}
+	}
+}

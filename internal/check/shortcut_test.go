@@ -58,6 +58,9 @@ func TestShortcutsLeaveToApplyWhatOnlyItRefuses(t *testing.T) {
 		`{"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "s"}, "data": {"a": []}}`,
 		`{"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "a/b"}}`,
 		`{"apiVersion": "authorization.k8s.io/v1", "kind": "SelfSubjectRulesReview", "metadata": {"name": "r"}, "spec": {"namespace": "default"}}`,
+		`{"apiVersion": "rbac.authorization.k8s.io/v1", "kind": "ClusterRole", "metadata": {"name": "part", "labels": {"a": "b"}}, "rules": [{"nonResourceURLs": ["/"], "verbs": ["get"]}]}
+		{"apiVersion": "rbac.authorization.k8s.io/v1", "kind": "ClusterRole", "metadata": {"name": "whole"}, "rules": [], "aggregationRule": {"clusterRoleSelectors": [{"matchLabels": {"a": "b"}}]}}
+		{"apiVersion": "rbac.authorization.k8s.io/v1", "kind": "ClusterRole", "metadata": {"name": "whole"}, "rules": [], "aggregationRule": {"clusterRoleSelectors": [{"matchLabels": {"a": "b"}}]}}`,
 		`{"apiVersion": "v1", "kind": "Endpoints", "metadata": {"name": "deprecated"}}`,
 		pod("", "") + `{"apiVersion": "admissionregistration.k8s.io/v1", "kind": "ValidatingAdmissionPolicy", "metadata": {"name": "p"}, "spec": {
 			"matchConstraints": {"resourceRules": [{"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE"], "resources": ["pods"]}]},

@@ -49,6 +49,8 @@ type Document struct {
 	tree                           *yamlnode.Node
 	lines                          [][]byte
 	hasKind, holdsSecret           bool
+	// excerpts holds the lines as strings, which all the places on one line share.
+	excerpts []string
 }
 
 // Split cuts a file into documents. Like kubectl, it honours a byte order mark,

@@ -82,7 +82,9 @@ func (d *Document) follow(path objpath.Path) (at, value *yamlnode.Node, steps in
 }
 
 func (d *Document) scan() {
-	d.scanText.Do(func() { d.lines = slices.Collect(bytes.Lines(d.Text)) })
+	d.scanText.Do(func() {
+		d.lines, d.excerpts = slices.Collect(bytes.Lines(d.Text)), slices.Collect(strings.Lines(string(d.Text)))
+	})
 }
 
 // root parses the node tree, which is only worth its cost when there is something to point at.
@@ -157,7 +159,7 @@ func (d *Document) position(line, column int) finding.Place {
 	d.scan()
 	text, found := "", min(line, len(d.lines))
 	if found > 0 {
-		text = strings.TrimRight(string(d.lines[found-1]), "\r\n")
+		text = strings.TrimRight(d.excerpts[found-1], "\r\n")
 	}
 	if column == 0 {
 		column = len(text) - len(strings.TrimLeft(text, " ")) + 1

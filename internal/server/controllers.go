@@ -59,10 +59,32 @@ func (s *Server) ensureDefaultAccount(name string) {
 	}
 }
 
+// aggregation says whether the controller of aggregated roles is held back, and whether it then has work to do.
+type aggregation struct {
+	held, due bool
+}
+
+// HoldAggregation lets many ClusterRoles be written for the price of one aggregation, which the returned function makes.
+// A real controller lags likewise. No request may be in flight during either call.
+func (s *Server) HoldAggregation() (release func()) {
+	s.aggregation.held = true
+	return func() {
+		due := s.aggregation.due
+		s.aggregation = aggregation{}
+		if due {
+			s.aggregateRoles()
+		}
+	}
+}
+
 // aggregateRoles writes as the controller does, by a forced apply, so that it comes to own the rules.
 func (s *Server) aggregateRoles() {
 	s.controllerMu.Lock()
 	defer s.controllerMu.Unlock()
+	if s.aggregation.held {
+		s.aggregation.due = true
+		return
+	}
 	roles, _ := informer.Typed(s.informers).Rbac().V1().ClusterRoles().Lister().List(labels.Everything()) // a lister over the store has no errors
 	changed := authz.Aggregate(roles)
 	kind := rbacv1.SchemeGroupVersion.WithKind("ClusterRole")

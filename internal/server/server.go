@@ -73,6 +73,7 @@ type Server struct {
 
 	// controllerMu serializes the controllers that act across namespaces.
 	controllerMu sync.Mutex
+	aggregation  aggregation
 	// undefined holds loaded objects until the CRD of their kind is established.
 	undefined []Object
 }

@@ -2,13 +2,12 @@ package stable
 
 import (
 	"cmp"
-	"errors"
 	"regexp"
 	"slices"
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	utilerrors "k8s.io/apimachinery/pkg/util/errors"
+	"k8s.io/apimachinery/pkg/util/sets"
 )
 
 // Sorted returns a refusal with its faults in order. Validation walks Go maps,
@@ -29,13 +28,20 @@ func Sorted(status *metav1.Status) *metav1.Status {
 	return sorted
 }
 
-// joined writes causes as apierrors.NewInvalid does.
+// joined writes causes as apierrors.NewInvalid does, whose own way takes quadratic time.
 func joined(causes []metav1.StatusCause) string {
-	errs := make([]error, len(causes))
-	for i, cause := range causes {
-		errs[i] = errors.New(cause.Field + ": " + cause.Message)
+	var distinct []string
+	seen := sets.New[string]()
+	for _, cause := range causes {
+		if text := cause.Field + ": " + cause.Message; !seen.Has(text) {
+			seen.Insert(text)
+			distinct = append(distinct, text)
+		}
 	}
-	return utilerrors.NewAggregate(errs).Error()
+	if len(distinct) == 1 {
+		return distinct[0]
+	}
+	return "[" + strings.Join(distinct, ", ") + "]"
 }
 
 // sortLines orders the faults that server-side apply lists one to a line.

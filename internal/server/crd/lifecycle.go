@@ -2,6 +2,7 @@ package crd
 
 import (
 	"fmt"
+	"reflect"
 	"slices"
 	"strings"
 	"time"
@@ -32,6 +33,9 @@ func (r *Registry) Settle(group string) {
 		}
 	}
 	for _, definition := range r.inGroup(group) {
+		if hasItsNames(definition) {
+			continue
+		}
 		settled := *definition
 		settled.Status = *definition.Status.DeepCopy()
 		acceptNames(&settled, r.inGroup(group))
@@ -40,6 +44,14 @@ func (r *Registry) Settle(group string) {
 			r.informer.Table().Put(codec.Encode(settled.DeepCopy()))
 		}
 	}
+}
+
+// hasItsNames reports whether a definition is established with just the names that it asks for. Nothing can take those away.
+func hasItsNames(definition *Definition) bool {
+	wanted, accepted := definition.Spec.Names, definition.Status.AcceptedNames
+	established := apihelpers.FindCRDCondition(definition, apiextensionsv1.Established)
+	return IsEstablished(definition) && established.LastTransitionTime.Equal(&longAgo) &&
+		apihelpers.IsCRDConditionTrue(definition, apiextensionsv1.NamesAccepted) && reflect.DeepEqual(wanted, accepted)
 }
 
 func (r *Registry) inGroup(group string) []*Definition {
