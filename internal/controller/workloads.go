@@ -36,7 +36,7 @@ func (workloads) Watch(change *Change) Watcher {
 		return Watcher{}
 	}
 	w := &workloadWatcher{
-		change: change, manager: rollout.Manager{Cluster: change.Cluster, Trace: change.Trace, Shortcuts: change.Shortcuts},
+		change: change, manager: rollout.Manager{Cluster: change.Cluster, Trace: change.Trace, Shortcuts: change.Shortcuts || change.IsBase},
 		waiting: map[string]*queue{},
 	}
 	for _, namespace := range namespacesUnderQuota(change) {

@@ -67,10 +67,22 @@ func (r *run) takeOver(stored []*corev1.Pod) {
 	for _, pod := range stored {
 		if target := server.TargetOfTyped(pod); cluster.Has(target) {
 			cluster.Drop(target)
-			r.old = append(r.old, quota.Batch{Pod: pod, Count: 1})
+			r.old = append(r.old, quota.Batch{Pod: pod, Claims: takeClaims(cluster, pod), Count: 1})
 		}
 	}
 	if len(stored) > 0 {
 		r.hold(r.old)
 	}
+}
+
+// takeClaims removes and returns the stored claims of a Pod's ephemeral volumes, which go when it goes.
+func takeClaims(cluster *server.Server, pod *corev1.Pod) (claims []*corev1.PersistentVolumeClaim) {
+	for _, submission := range workload.EphemeralClaims(pod) {
+		target := server.TargetOfTyped(submission.Object)
+		if claim, stored := cluster.Stored(target).(*corev1.PersistentVolumeClaim); stored {
+			cluster.Drop(target)
+			claims = append(claims, claim)
+		}
+	}
+	return claims
 }
