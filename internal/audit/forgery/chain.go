@@ -24,6 +24,8 @@ type move struct {
 	requests int
 	// steps takes the Node that the route is to end on, for an actor who may choose one.
 	steps func(node string) []step
+	// doubt names what the input cannot show, and would close the move.
+	doubt string
 	// lasting is set if later steps depend on what the move stores.
 	lasting bool
 	// alike is the same for two moves that admission must treat alike, given actors of one class.
@@ -116,7 +118,7 @@ func (s *Search) pass(f *foothold) *passage {
 	}
 	defer s.cluster.Checkpoint()()
 	if r, ok := s.resume(from); ok && r.perform(f.move.steps(cmp.Or(f.actor.node, s.someNode))...) {
-		found = &passage{disarmings(r.done), r.doubt}
+		found = &passage{disarmings(r.done), cmp.Or(r.doubt, f.move.doubt)}
 	}
 	s.passages[key] = found
 	return found

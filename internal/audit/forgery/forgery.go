@@ -239,10 +239,7 @@ func (s *Search) searchRoute(label *Label, r *route, reported reports) (found []
 				return f.Route == fresh.Route && f.Doubt == fresh.Doubt && f.Kind == fresh.Kind && f.Administrators == fresh.Administrators
 			})
 			if i < 0 {
-				// The proof may be that of another of its class, who is named in another Forgery.
-				if own := s.firstProof(&foothold{actor: a}, attacker{a, b}, r, label); own != nil {
-					fresh.proof, fresh.Deed, fresh.Object = own, own.deed(), own.victim.Target
-				}
+				s.proveAgain(fresh, attacker{a, b}, r)
 				i, found = len(found), append(found, fresh)
 			}
 			found[i].add(a, b)
@@ -250,4 +247,14 @@ func (s *Search) searchRoute(label *Label, r *route, reported reports) (found []
 		}
 	}
 	return found
+}
+
+// proveAgain gives a Forgery a proof by its own first identity, if it has that of another of the same class.
+func (s *Search) proveAgain(f *Forgery, a attacker, r *route) {
+	if f.proof.last.request.User.Name == s.identity(a.actor, s.nodeFor(f.proof.victim)).Name {
+		return
+	}
+	if own := s.firstProof(&foothold{actor: a.actor}, a, r, f.Label); own != nil {
+		f.proof, f.Deed, f.Object = own, own.deed(), own.victim.Target
+	}
 }

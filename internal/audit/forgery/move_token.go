@@ -97,6 +97,9 @@ func (s *Search) tokenSecrets(a *actor) (moves []*move) {
 				}
 			} else {
 				m.means, m.requests = "creating a token Secret for "+account.String(), 2
+				if name != last { // A rule that names a Secret is usually there for one that its owner creates at run time.
+					m.doubt = secret.String() + " exists already"
+				}
 				m.steps = func(node string) []step {
 					creating := s.stepOf(create, node, edit{after: tokenSecret(secret, account)}, "create a token Secret for "+account.String(), s.homeOf(account)...)
 					return []step{creating, s.stepOf(read, node, edit{}, reading)}
