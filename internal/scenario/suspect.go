@@ -56,11 +56,13 @@ func (r *StepResult) isDecidedWithout(faulty *trace.Policy) bool {
 			return false
 		}
 		if r.Result.Allowed {
-			return outcome.Policy == faulty && !isValidation(outcome)
+			return samePolicy(outcome.Policy, faulty) && !isValidation(outcome)
 		}
 		return isValidation(outcome) && slices.Contains(r.Result.DeniedBy, outcome.Policy.Name)
 	})
 }
+
+func samePolicy(a, b *trace.Policy) bool { return a.Kind == b.Kind && a.Name == b.Name }
 
 func isValidation(outcome trace.Outcome) bool {
 	field := outcome.Policy.Conditions[outcome.Condition].Field
@@ -92,7 +94,7 @@ func policyNotes(outcomes []trace.Outcome, written cluster.Policies) (notes []Po
 		case objects(outcome):
 			result := strings.Replace(outcome.Result, "error", "in error", 1)
 			add(written.Locate(policy, policy.Conditions[outcome.Condition].Field), conditionName(outcome)+" is "+result)
-		case !slices.ContainsFunc(outcomes, func(other trace.Outcome) bool { return other.Policy == policy && objects(other) }):
+		case !slices.ContainsFunc(outcomes, func(other trace.Outcome) bool { return samePolicy(other.Policy, policy) && objects(other) }):
 			add(written.Locate(policy, nil), policy.Kind+" "+policy.Name+" was reached, and has no objection")
 		}
 	}

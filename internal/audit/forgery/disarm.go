@@ -23,7 +23,7 @@ import (
 var (
 	policyKind        = v1.SchemeGroupVersion.WithKind("ValidatingAdmissionPolicy")
 	policyBindingKind = v1.SchemeGroupVersion.WithKind("ValidatingAdmissionPolicyBinding")
-	guardVerbs        = []server.Verb{server.Delete, server.Patch, server.Update}
+	guardVerbs        = slices.Concat(deleteVerbs, editVerbs)
 )
 
 // guardPart is an object that a guard needs in order to refuse anything.
@@ -138,7 +138,7 @@ func (s *Search) waysToDisarm(helper *actor, part guardPart, refused server.Requ
 		st.disarms = gerunds[p.verb] + " " + part.String()
 		steps = append(steps, st)
 	}
-	if p := s.permit(helper, part.Target, "", server.Delete); p != nil && part.neededToRefuse {
+	if p := s.permit(helper, part.Target, "", deleteVerbs...); p != nil && part.neededToRefuse {
 		add(p, edit{}, "delete "+part.String())
 	}
 	p := s.permit(helper, part.Target, "", editVerbs...)

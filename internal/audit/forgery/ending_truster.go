@@ -4,8 +4,6 @@ import (
 	"slices"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
-
-	"github.com/kubeverdict/kubeverdict/internal/server"
 )
 
 // editableKinds returns the kinds of the objects whose selectors trust a label.
@@ -33,14 +31,14 @@ func (s *Search) byEditingTruster(f *foothold, label *Label) *proof {
 		}
 		verbs := editVerbs
 		if truster.Object.Kind != runtimeClassKind && truster.Object.Kind.Group != gatewayGroup { // without these, nothing is let through
-			verbs = append(slices.Clip(verbs), server.Delete)
+			verbs = slices.Concat(editVerbs, deleteVerbs)
 		}
 		p, stored := s.permit(f.actor, truster.Object, "", verbs...), s.stored(truster.Object)
 		if p == nil || p.through.Namespace != "" || stored == nil {
 			continue
 		}
 		e, hasSwitch := neutralised(stored)
-		if p.verb == server.Delete {
+		if slices.Contains(deleteVerbs, p.verb) {
 			e = edit{}
 		} else if !hasSwitch {
 			e = changed(stored, func(fields map[string]any) { truster.Path.Remove(fields) })

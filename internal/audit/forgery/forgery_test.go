@@ -143,6 +143,10 @@ func TestShortestRoute(t *testing.T) {
 		"an edited guard": {
 			[]string{everywhere(patchNodes, rule("patch", admission, "validatingadmissionpolicies")), closed}, "patching ValidatingAdmissionPolicy closed, then patching nodes",
 		},
+		"all guards deleted at once": {
+			[]string{everywhere(patchNodes, rule("deletecollection", admission, "validatingadmissionpolicies")), closed},
+			"deleting ValidatingAdmissionPolicy closed, then patching nodes",
+		},
 		"a guard that another identity must pass": {
 			[]string{everywhere(rule("delete", admission, "validatingadmissionpolicybindings")), inOps(rule("create", "", "serviceaccounts/token")), closed},
 			"requesting a token of account ops/labeller, then deleting ValidatingAdmissionPolicyBinding closed, then patching nodes",

@@ -204,6 +204,7 @@ func (s *Search) permit(a *actor, target server.Target, subresource string, verb
 
 // The verbs that do the same to an object. Admission cannot tell them apart, so the first that RBAC allows is enough.
 var (
-	editVerbs = []server.Verb{server.Patch, server.Update}
-	readVerbs = []server.Verb{server.Get, server.List, server.Watch}
+	editVerbs   = []server.Verb{server.Patch, server.Update}
+	deleteVerbs = []server.Verb{server.Delete, server.DeleteCollection}
+	readVerbs   = []server.Verb{server.Get, server.List, server.Watch}
 )

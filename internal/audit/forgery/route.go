@@ -39,7 +39,9 @@ type relay interface {
 	needs(v *victim) relayNeeds
 }
 
-var gerunds = map[server.Verb]string{server.Create: "creating", server.Patch: "patching", server.Update: "updating", server.Delete: "deleting"}
+var gerunds = map[server.Verb]string{
+	server.Create: "creating", server.Patch: "patching", server.Update: "updating", server.Delete: "deleting", server.DeleteCollection: "deleting",
+}
 
 // routesFor makes a route of a template for each verb, if the kind is served.
 func (s *Search) routesFor(kind schema.GroupVersionKind, template route, verbs ...server.Verb) (routes []*route) {

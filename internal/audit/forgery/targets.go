@@ -25,7 +25,7 @@ func (s *Search) usefulRights() []right {
 			rights = append(rights, r.right)
 		}
 		for _, kind := range label.editable {
-			rights = append(rights, s.rightsOn(kind, "", server.Patch, server.Update, server.Delete)...)
+			rights = append(rights, s.rightsOn(kind, "", guardVerbs...)...)
 		}
 	}
 	slices.SortFunc(rights, func(a, b right) int {
