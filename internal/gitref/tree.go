@@ -1,3 +1,4 @@
+// Package gitref reads a git checkout: its remotes, what it tracks, and its files at a revision.
 package gitref
 
 import (

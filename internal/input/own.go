@@ -32,11 +32,6 @@ func (o *Own) ErrorAt(path objpath.Path, format string, args ...any) error {
 	return finding.Refusal(position, fmt.Sprintf(format, args...))
 }
 
-// ReadOwn is File.ReadOwn for a path that the command line names.
-func ReadOwn(path, kind string, into any) (*Own, error) {
-	return File{Path: path}.ReadOwn(kind, into)
-}
-
 // ReadOwn decodes a file that holds one document of the given kind.
 func (f File) ReadOwn(kind string, into any) (*Own, error) {
 	data, err := f.Read(strings.NewReader(""))

@@ -195,13 +195,3 @@ func (w *Walker) whySkip(parent node, child *node, isFolder bool) string {
 func isManifestName(name string) bool {
 	return name == "Kustomization" || slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(name)))
 }
-
-// GitRoot returns the top of the checkout that holds a folder; "" if there is none.
-func GitRoot(folder string) string {
-	return new(confine.Files).Checkout(folder)
-}
-
-// IsIgnored is Ignored for a path that the command line names.
-func IsIgnored(path string) bool {
-	return Ignored(confine.New(false, path), path)
-}

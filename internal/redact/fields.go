@@ -2,6 +2,7 @@ package redact
 
 import (
 	"bytes"
+	"encoding/base64"
 	"fmt"
 	"regexp"
 	"slices"
@@ -111,7 +112,12 @@ func mayBeCopy(key, value string) bool {
 // its ": ", as in {password:hunter2}, or a line of an env file that lacks its "=" or goes on from the line before.
 func isMisplacedValue(path objpath.Path, value any) bool {
 	key := path[len(path)-1].Key
-	if value != nil && value != "" && value != "PQ==" { // a line that ends in == gives the value "=", in base64
+	text, isText := value.(string)
+	if decoded, err := base64.StdEncoding.DecodeString(text); err == nil {
+		text = string(decoded)
+	}
+	// The last line of a quoted value in base64 leaves its padding and its quote as the value.
+	if value != nil && (!isText || strings.Trim(text, `="'`) != "") {
 		return false
 	}
 	const longestName = 12

@@ -77,7 +77,7 @@ func TestStored(t *testing.T) {
 			want: `kind: Secret, type: Opaque, data: {a: <redacted>}, metadata: {name: hunter2, labels: {b: hunter2},
 				annotations: {owner: me, copy: <redacted>, url: <redacted>, openshift.io/token-secret.value: <redacted>}}`,
 		},
-		"a value for a key": {manifest: `kind: Secret, data: {EMPTY_1: "", MIIEvQIBADAN9: ""}`, want: `kind: Secret, data: {EMPTY_1: <redacted>, <redacted>: <redacted>}`},
+		"a value for a key": {manifest: `kind: Secret, data: {EMPTY_1: "", MIIEvQIBADAN9: PSI=}`, want: `kind: Secret, data: {EMPTY_1: <redacted>, <redacted>: <redacted>}`},
 		"Secrets within": {
 			manifest: `kind: A, a: [{kind: Secret, data: {b: c}}, {kind: Secret, name: d}], e: "kind: Secret\ndata: {}", f: {target: {kind: Secret}, patch: g}`,
 			want:     `kind: A, a: [{kind: Secret, data: {b: <redacted>}}, {kind: Secret, name: d}], e: <redacted>, f: {target: {kind: Secret}, patch: <redacted>}`,
