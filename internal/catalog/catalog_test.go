@@ -72,6 +72,18 @@ func TestASchemaBecomesThatOfACRD(t *testing.T) {
 	}
 }
 
+func TestTheTopIsOpenOnlyIfTheSchemaSaysSo(t *testing.T) {
+	for text, want := range map[string]bool{
+		"{}": true, "properties: {spec: {}}": false, "{properties: {spec: {}}, additionalProperties: true}": true,
+		"{properties: {spec: {}}, x-kubernetes-preserve-unknown-fields: true}": true,
+	} {
+		definition, _ := folder(map[string]string{"kitchen.example/kettle_v1.json": text}).Definition(kettle, []string{"v1"})
+		if open := definition.Spec.Versions[0].Schema.OpenAPIV3Schema.XPreserveUnknownFields != nil; open != want {
+			t.Errorf("%s: open is %t", text, open)
+		}
+	}
+}
+
 func TestVersionsAndProblems(t *testing.T) {
 	schemas := folder(map[string]string{"kitchen.example/kettle_v1.json": "{}", "kitchen.example/kettle_v2.json": "[]", "kettle_v1.json": "{}"})
 	definition, origin := schemas.Definition(kettle, []string{"v1", "v2", "v3"})

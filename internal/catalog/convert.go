@@ -8,7 +8,8 @@ import (
 
 // A catalogue's schemas are those of CRDs, changed for JSON Schema validators: a map with properties
 // gains `additionalProperties: false`, and int-or-string becomes a oneOf. What follows undoes that.
-// Whatever a CRD cannot say is left out, so the result never refuses more than the schema does.
+// Whatever a CRD cannot say is left out,
+// so the result refuses no more than the schema does, but for an unknown field at the top.
 
 // strictness is how many of a schema's rules are kept.
 type strictness int
@@ -44,8 +45,14 @@ func (s strictness) convertRoot(from node) node {
 	from = maps.Clone(from)
 	from["type"] = "object"
 	properties, _ := from["properties"].(node)
-	if _, said := from["additionalProperties"]; !said && properties["apiVersion"] != nil {
-		from["additionalProperties"] = false // the catalogue leaves the top open, and a CRD does not
+	if _, said := from["additionalProperties"]; !said && len(properties) > 0 {
+		// The catalogue leaves the top open, and a CRD does not. An apply would miss every unknown field below an open top.
+		from["additionalProperties"] = false
+		if properties["apiVersion"] == nil { // it was never a CRD's, and may leave out what it has no rules for
+			withUsual := node{"spec": node{}, "status": node{}}
+			maps.Copy(withUsual, properties)
+			from["properties"] = withUsual
+		}
 	}
 	for _, key := range []string{"default", "nullable", embedded} {
 		delete(from, key)
