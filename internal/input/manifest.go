@@ -82,16 +82,15 @@ func readItems(documents []*Document, limited bool) (items []*Item, values []any
 
 // isMeant reports whether a file was meant for the API server, however it has turned out.
 func isMeant(documents []*Document, values []any, named bool) bool {
+	unparsed := false
 	for i, value := range values {
-		if _, unparsed := value.(*finding.Finding); unparsed {
-			if named || slices.ContainsFunc(documents, mentionsHeader) {
-				return true
-			}
+		if _, isFault := value.(*finding.Finding); isFault {
+			unparsed = true
 		} else if looksLikeObject(value) || value != nil && startsLikeObject(documents[i]) {
 			return true
 		}
 	}
-	return false
+	return unparsed && (named || slices.ContainsFunc(documents, mentionsHeader))
 }
 
 var apiVersionForm = regexp.MustCompile(`^(?:[a-z0-9.-]+/)?v\d`)

@@ -22,10 +22,20 @@ var metadataFields = []string{
 	"deletionTimestamp", "deletionGracePeriodSeconds", "labels", "ownerReferences", "finalizers", "managedFields",
 }
 
-// mayEmbedSecret is a quick test for an object that carries a Secret, as a template or a patch does.
-// A CRD is large, and only describes such fields.
-func mayEmbedSecret(item *input.Item) bool {
-	return item.Document != nil && item.Object.GetKind() != "CustomResourceDefinition" && bytes.Contains(item.Document.Text, []byte("Secret"))
+// mentions is a quick test for an object that carries a Secret, as a template or a patch does.
+// It keeps its answer for each document, which all the items of a List share.
+type mentions map[*input.Document]bool
+
+func (m mentions) mayEmbedSecret(item *input.Item) bool {
+	if item.Document == nil || item.Object.GetKind() == "CustomResourceDefinition" { // A CRD only describes such fields.
+		return false
+	}
+	found, known := m[item.Document]
+	if !known {
+		found = bytes.Contains(item.Document.Text, []byte("Secret"))
+		m[item.Document] = found
+	}
+	return found
 }
 
 // secretFields visits each scalar of an object that holds a Secret's value, or may:

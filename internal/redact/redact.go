@@ -39,12 +39,13 @@ func New(items []*input.Item, secretsAreParams bool) *Censor {
 		}
 	})
 	var params []*input.Item
+	documents := mentions{}
 	for _, item := range items {
 		isSecret := item.IsSecret()
 		if isSecret && secretsAreParams {
 			params = append(params, item)
 		}
-		if item.Object != nil && (isSecret || len(item.Hidden) > 0 || mayEmbedSecret(item)) {
+		if item.Object != nil && (isSecret || len(item.Hidden) > 0 || documents.mayEmbedSecret(item)) {
 			key := holder{item.Object.GetKind(), item.Object.GetName()}
 			c.holders[key] = append(c.holders[key], item)
 		}
