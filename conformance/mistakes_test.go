@@ -133,12 +133,9 @@ func (both twins) compare(t *testing.T, name string, request server.Request) boo
 // TestMistakes makes one ordinary mistake at a time in valid objects, and sends the result as a new object and as a change.
 func TestMistakes(t *testing.T) {
 	t.Parallel()
-	var objects []server.Object
-	for _, file := range []string{"../examples/shop/namespace.yaml", "../examples/shop/web.yaml", "../examples/shop/logs.yaml", "testdata/ordinary.yaml"} {
-		text, err := os.ReadFile(file)
-		must(t, err)
-		objects = append(objects, objectsOf(t, string(text))...)
-	}
+	text, err := os.ReadFile("testdata/ordinary.yaml")
+	must(t, err)
+	objects := objectsOf(t, string(text))
 	both, random := startTwins(t, objects), rand.New(rand.NewPCG(*seed, 0))
 	both.real.waitFor(t, "/api/v1/namespaces/shop/serviceaccounts/default")
 

@@ -202,7 +202,10 @@ func (c *realCluster) observe(t *testing.T) map[string]observed {
 	return seen
 }
 
-var causeInEvent = regexp.MustCompile(`(?:is forbidden|is invalid): (.*)`)
+var (
+	causeInEvent = regexp.MustCompile(`(?:is forbidden|is invalid): (.*)`)
+	quotaAmounts = regexp.MustCompile(`=\w+, used: .*`)
+)
 
 func (o observed) disagreement(object workload.Object, refusal string) string {
 	switch complete := o.isComplete(object); {
@@ -216,11 +219,19 @@ func (o observed) disagreement(object workload.Object, refusal string) string {
 		return ""
 	}
 	for _, warning := range o.warnings {
-		if cause := causeInEvent.FindStringSubmatch(warning); cause != nil && strings.Contains(refusal, cause[1]) {
+		cause := causeInEvent.FindStringSubmatch(warning)
+		if cause == nil {
+			continue
+		}
+		// Where the new Pods would not fit even alone, check says so, while the real rollout stops earlier, beside its old Pods.
+		if o.hasOldPods(object) && !strings.Contains(refusal, "would stall") {
+			cause[1] = quotaAmounts.ReplaceAllString(cause[1], "=")
+		}
+		if strings.Contains(refusal, cause[1]) {
 			return ""
 		}
 	}
-	return fmt.Sprintf("the events are %q, but check says: %s", o.warnings, refusal)
+	return fmt.Sprintf("the last events are %q, but check says: %s", o.warnings[max(len(o.warnings)-3, 0):], refusal)
 }
 
 // isComplete reports whether the workload has just the Pods that it wants, all of its template.
@@ -242,8 +253,12 @@ func (o observed) isComplete(object workload.Object) bool {
 	case *batchv1.CronJob:
 		wanted = min(*w.Spec.JobTemplate.Spec.Parallelism, *w.Spec.JobTemplate.Spec.Completions)
 	}
+	return len(o.pods) == int(wanted) && !o.hasOldPods(object)
+}
+
+func (o observed) hasOldPods(object workload.Object) bool {
 	asked := workload.Template(object).Spec.Containers[0]
-	return len(o.pods) == int(wanted) && !slices.ContainsFunc(o.pods, func(pod corev1.Pod) bool {
+	return slices.ContainsFunc(o.pods, func(pod corev1.Pod) bool {
 		has := pod.Spec.Containers[0]
 		return has.Image != asked.Image || asked.Resources.Requests != nil && !has.Resources.Requests.Cpu().Equal(*asked.Resources.Requests.Cpu())
 	})

@@ -1,4 +1,32 @@
-# Valid objects of common kinds, for TestMistakes to make mistakes in. They join those of examples/shop.
+# Valid objects of common kinds, for TestMistakes to make mistakes in.
+apiVersion: v1
+kind: Namespace
+metadata: {name: shop, labels: {pod-security.kubernetes.io/warn: baseline}}
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata: {name: web, namespace: shop}
+spec:
+  replicas: 2
+  strategy: {type: RollingUpdate, rollingUpdate: {maxSurge: 25%, maxUnavailable: 0}}
+  selector: {matchLabels: {app: web}}
+  template:
+    metadata: {labels: {app: web}}
+    spec:
+      containers:
+        - {name: web, image: registry.example/web:1, imagePullPolicy: Always, securityContext: {privileged: false, capabilities: {add: [CHOWN]}}}
+---
+apiVersion: apps/v1
+kind: DaemonSet
+metadata: {name: logs, namespace: shop}
+spec:
+  selector: {matchLabels: {app: logs}}
+  template:
+    metadata: {labels: {app: logs}}
+    spec:
+      containers: [{name: main, image: registry.example/logs:1, volumeMounts: [{name: logs, mountPath: /logs, readOnly: true}]}]
+      volumes: [{name: logs, hostPath: {path: /var/log, type: Directory}}]
+---
 apiVersion: v1
 kind: ConfigMap
 metadata: {name: settings, namespace: default, labels: {app: till}, annotations: {example.com/team: payments}}
