@@ -107,7 +107,7 @@ func (a *Audit) Run() *Report {
 	slices.SortStableFunc(report.Findings, gravestFirst)
 	if a.options.Severities[forgeableLabel.Name] != finding.Off {
 		report.Owners, report.TrustedLabels = a.forgeries().Owners(), a.forgeries().TrustedLabels()
-		report.NotTried = forgery.NotTried
+		report.NotTried = a.forgeries().NotTried()
 	}
 	return report
 }

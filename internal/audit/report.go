@@ -134,11 +134,16 @@ func Merge(reports []*Report) *Report {
 	if len(reports) == 1 {
 		return reports[0]
 	}
-	merged := &Report{Header: reports[0].Header, Findings: []finding.Finding{}, NotTried: reports[0].NotTried}
+	merged := &Report{Header: reports[0].Header, Findings: []finding.Finding{}}
 	foundIn, suppressed := map[identity][]string{}, map[identity]bool{}
 	for _, r := range reports {
 		merged.Clusters, merged.Objects = append(merged.Clusters, r.Clusters...), merged.Objects+r.Objects
 		merged.Owners, merged.TrustedLabels = union(merged.Owners, r.Owners), union(merged.TrustedLabels, r.TrustedLabels)
+		for _, route := range r.NotTried {
+			if !slices.Contains(merged.NotTried, route) {
+				merged.NotTried = append(merged.NotTried, route)
+			}
+		}
 		for _, f := range r.Findings {
 			if _, seen := foundIn[identify(f)]; !seen {
 				merged.Findings = append(merged.Findings, f)

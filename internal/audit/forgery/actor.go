@@ -30,8 +30,8 @@ type actor struct {
 	node string
 	// tokenHasNoNode is set for an account whose token is not that of a Pod.
 	tokenHasNoNode bool
-	// gains describes the rights that it has given itself.
-	gains string
+	// gains holds the bindings that it has given itself.
+	gains []*binding
 }
 
 // actorFor returns a subject as it is before any step.
@@ -71,7 +71,11 @@ func (a *actor) name() string { return a.holder.name }
 
 // key tells actors apart.
 func (a *actor) key() string {
-	return fmt.Sprintln(a.subject.Kind, a.name(), a.member, a.node, a.tokenHasNoNode, a.gains)
+	key := fmt.Sprintln(a.subject.Kind, a.name(), a.member, a.node, a.tokenHasNoNode)
+	for _, gained := range a.gains {
+		key += fmt.Sprintln(gained.Namespace, gained.role.id)
+	}
+	return key
 }
 
 // identity returns the actor, or a member of it, as it comes to deal with a Node.
@@ -126,6 +130,12 @@ func (a *actor) hasAny(rights ...right) bool {
 	return slices.ContainsFunc(a.bindings, func(b *binding) bool { return b.givesAny(rights) })
 }
 
+// hasEverywhere is hasAny for rights that mean nothing within a namespace.
+func (a *actor) hasEverywhere(rights ...right) bool {
+	everywhere, _ := a.scope(rights...)
+	return everywhere
+}
+
 // namesFor returns the objects that the actor's rules name for a right in a namespace.
 func (a *actor) namesFor(r right, namespace string) (names []string) {
 	for _, b := range a.bindings {
@@ -136,15 +146,17 @@ func (a *actor) namesFor(r right, namespace string) (names []string) {
 	return names
 }
 
-func (a *actor) isAdministrator() bool {
-	return a.may(right{rbacv1.VerbAll, rbacv1.APIGroupAll, rbacv1.ResourceAll}, "", "") != nil
+func (a *actor) isAdministrator() bool { return a.mayDoAnythingIn("") }
+
+func (a *actor) mayDoAnythingIn(namespace string) bool {
+	return a.may(right{rbacv1.VerbAll, rbacv1.APIGroupAll, rbacv1.ResourceAll}, namespace, "") != nil
 }
 
 // with returns the actor once it also has a binding.
 func (a *actor) with(gained *binding) *actor {
 	richer := *a
 	richer.bindings = append(slices.Clip(a.bindings), gained)
-	richer.gains += fmt.Sprint(gained.Namespace, "/", gained.role.id, ";")
+	richer.gains = append(slices.Clip(a.gains), gained)
 	return &richer
 }
 

@@ -12,6 +12,9 @@ import (
 // mostRequests bounds the requests before a route's last part.
 const mostRequests = 8
 
+// mostFootholds bounds the search from one identity. Whoever reaches it is named among what was not tried.
+const mostFootholds = 5000
+
 // mostHelpers bounds the identities of one route that take guards away.
 const mostHelpers = 2
 
@@ -34,7 +37,7 @@ type move struct {
 
 // movers lists the kinds of move. Of two routes of one length, the earlier kind wins.
 var movers = []func(*Search, *actor) []*move{
-	(*Search).impersonations, (*Search).bindingMoves, (*Search).escalations, (*Search).tokenRequests, (*Search).launches,
+	(*Search).impersonations, (*Search).gains, (*Search).tokenRequests, (*Search).launches,
 	(*Search).intrusions, (*Search).tokenSecrets, (*Search).certificates,
 }
 
@@ -160,6 +163,10 @@ func (s *Search) shortestChains(start *actor, labels []*Label) map[*Label]chain 
 		for i := 0; i < len(queue[requests]); i++ {
 			f, open := queue[requests][i], wanted(requests+1)
 			if len(open) == 0 {
+				return best
+			}
+			if len(visited) > mostFootholds {
+				s.cutShort = append(s.cutShort, start.name())
 				return best
 			}
 			state := [2]string{f.actor.key(), f.context}

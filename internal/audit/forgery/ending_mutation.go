@@ -38,7 +38,7 @@ type mutator struct {
 }
 
 func (s *Search) byMutation(f *foothold, label *Label) *proof {
-	if !f.actor.hasAny(s.mutationRights...) {
+	if !f.actor.hasEverywhere(s.mutationRights...) {
 		return nil
 	}
 	for _, m := range slices.Concat(s.webhookMutators(f.actor), s.policyMutators(f.actor)) {

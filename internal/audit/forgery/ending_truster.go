@@ -20,8 +20,7 @@ func (l *Label) editableKinds() (kinds []schema.GroupVersionKind) {
 // A namespace's own members are meant to edit its objects, so only rights on the whole cluster count.
 func (s *Search) byEditingTruster(f *foothold, label *Label) *proof {
 	if !slices.ContainsFunc(label.editable, func(kind schema.GroupVersionKind) bool {
-		everywhere, _ := f.actor.scope(s.rightsOn(kind, "", guardVerbs...)...)
-		return everywhere
+		return f.actor.hasEverywhere(s.rightsOn(kind, "", guardVerbs...)...)
 	}) {
 		return nil
 	}

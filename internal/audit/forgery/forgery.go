@@ -126,6 +126,7 @@ type Search struct {
 
 	launchRights, intrusionRights, mutationRights []right
 	// These are worked out when a route of several steps first needs them.
+	usefulRights func() []right
 	powerful     func() []*actor
 	accounts     func() accountIndex
 	pods         func() map[*actor][]runningPod
@@ -136,13 +137,21 @@ type Search struct {
 	trials   map[trial]*proof
 	passages map[[3]string]*passage
 	endings  map[ending]*proof
+	// cutShort names the identities whose search reached its bound.
+	cutShort []string
 }
 
-// NotTried names the routes that the search leaves out.
-var NotTried = []string{
-	"what other operators would do for a request", "escapes from a container, other than by a hostPath",
-	"credentials kept in ordinary Secrets", "bootstrap tokens", "constrained impersonation",
-	fmt.Sprintf("routes with more than %d requests before the last", mostRequests),
+// NotTried names the routes that the search left out.
+func (s *Search) NotTried() []string {
+	routes := []string{
+		"what other operators would do for a request", "escapes from a container, other than by a hostPath",
+		"credentials kept in ordinary Secrets", "bootstrap tokens", "constrained impersonation",
+		fmt.Sprintf("routes with more than %d requests before the last", mostRequests),
+	}
+	for _, name := range s.cutShort {
+		routes = append(routes, "some routes of "+name+" and those with the same roles, who have too many")
+	}
+	return routes
 }
 
 // TrustedLabels returns the keys that were tried.
@@ -187,7 +196,7 @@ func newSearch(cluster Cluster, settings Settings) *Search {
 	s.guards = s.findGuards()
 	s.launchRights, s.intrusionRights, s.mutationRights = s.findLaunchRights(), s.findIntrusionRights(), s.findMutationRights()
 	s.powerful, s.accounts, s.pods = sync.OnceValue(s.findPowerful), sync.OnceValue(s.findAccounts), sync.OnceValue(s.findPods)
-	s.storedTokens, s.images = sync.OnceValue(s.findStoredTokens), sync.OnceValue(s.findImages)
+	s.usefulRights, s.storedTokens, s.images = sync.OnceValue(s.findUsefulRights), sync.OnceValue(s.findStoredTokens), sync.OnceValue(s.findImages)
 
 	nodes, namespaces := s.newPopulation(controller.NodeKind), s.newPopulation(controller.NamespaceKind)
 	s.namespaces = namespaces.byName

@@ -20,7 +20,7 @@ var (
 
 // certificates asks for a client certificate in another's name, approves it, and reads it once the controller manager has signed.
 func (s *Search) certificates(a *actor) (moves []*move) {
-	if !a.hasAny(approveRight) {
+	if !a.hasEverywhere(approveRight) {
 		return nil
 	}
 	target := server.Target{Kind: certificateKind, Name: last}

@@ -46,10 +46,29 @@ func (s *Search) gain(p *permit, means, namespace string, rules []rbacv1.PolicyR
 	}
 }
 
+// mostGains bounds the bindings that one identity gives itself. A second may use what the first gave, such as escalate after bind.
+const mostGains = 2
+
+// gains returns the moves that give an actor something which it lacks, and which some step could use.
+func (s *Search) gains(a *actor) []*move {
+	if a.isAdministrator() || len(a.gains) == mostGains {
+		return nil
+	}
+	return slices.DeleteFunc(append(s.bindingMoves(a), s.escalations(a)...), func(m *move) bool {
+		gained := m.to.gains[len(a.gains)]
+		isHeld := slices.ContainsFunc(a.bindings, func(b *binding) bool {
+			return b.role == gained.role && (b.Namespace == "" || b.Namespace == gained.Namespace)
+		})
+		// Gains in two namespaces do nothing together that one of them does not do alone.
+		isApart := len(a.gains) > 0 && gained.Namespace != "" && a.gains[0].Namespace != "" && gained.Namespace != a.gains[0].Namespace
+		return isHeld || isApart || a.mayDoAnythingIn(gained.Namespace) || !s.isUseful(gained)
+	})
+}
+
 // bindingMoves binds a role to the actor, in a new binding or in one that it may edit.
 func (s *Search) bindingMoves(a *actor) (moves []*move) {
 	bindRights := []right{rightOnRole("bind", roleKind.Kind), rightOnRole("bind", clusterRoleKind.Kind)}
-	if !a.hasAny(bindRights...) || a.isAdministrator() {
+	if !a.hasAny(bindRights...) {
 		return nil
 	}
 	for _, namespace := range append([]string{""}, s.namespacesToBindIn(a)...) {
@@ -58,10 +77,10 @@ func (s *Search) bindingMoves(a *actor) (moves []*move) {
 			target.Kind = clusterBindingKind
 		}
 		p := s.permit(a, target, "", server.Create)
+		if p == nil {
+			continue
+		}
 		for _, role := range s.bindableRoles(a, namespace) {
-			if p == nil {
-				break
-			}
 			ref := rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: role.Kind.Kind, Name: role.Name}
 			moves = append(moves, s.gain(p, "binding "+ref.Kind+" "+ref.Name, namespace, s.rulesOf(role), "bind "+role.String()+" to itself, in "+target.String(), func() edit {
 				return edit{after: asObject(target.Kind, &rbacv1.RoleBinding{
@@ -75,10 +94,11 @@ func (s *Search) bindingMoves(a *actor) (moves []*move) {
 
 // joinings adds the actor to the subjects of a stored binding.
 func (s *Search) joinings(a *actor) (moves []*move) {
-	if !a.hasAny(slices.Concat(s.rightsOn(roleBindingKind, "", editVerbs...), s.rightsOn(clusterBindingKind, "", editVerbs...))...) {
-		return nil
-	}
+	everywhere, namespaces := a.scope(slices.Concat(s.rightsOn(roleBindingKind, "", editVerbs...), s.rightsOn(clusterBindingKind, "", editVerbs...))...)
 	for _, b := range s.bindings[1:] {
+		if !everywhere && !slices.Contains(namespaces, b.Namespace) {
+			continue
+		}
 		p := s.permit(a, b.target(), "", editVerbs...)
 		if p == nil || a.may(rightOnRole("bind", b.Role.Kind), b.Namespace, b.Role.Name) == nil || slices.Contains(a.bindings, b) {
 			continue
@@ -137,7 +157,7 @@ func (s *Search) rulesOf(role server.Target) []rbacv1.PolicyRule {
 
 // escalations widens a role that the actor is bound to, or creates one that such a role names or aggregates.
 func (s *Search) escalations(a *actor) (moves []*move) {
-	if !a.hasAny(rightOnRole("escalate", roleKind.Kind), rightOnRole("escalate", clusterRoleKind.Kind)) || a.isAdministrator() {
+	if !a.hasAny(rightOnRole("escalate", roleKind.Kind), rightOnRole("escalate", clusterRoleKind.Kind)) {
 		return nil
 	}
 	for _, b := range a.bindings {

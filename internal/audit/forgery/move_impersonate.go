@@ -17,7 +17,7 @@ var (
 // impersonations lets an actor be each user, account or group that it may name in a request's headers.
 func (s *Search) impersonations(a *actor) (moves []*move) {
 	targets := s.accountsWithin(a, impersonateAccount)
-	if a.hasAny(impersonateUser, impersonateGroup) {
+	if a.hasEverywhere(impersonateUser, impersonateGroup) {
 		targets = slices.Concat(s.powerful(), targets)
 	}
 	for _, target := range targets {

@@ -43,6 +43,8 @@ func (r reach) isEmpty() bool { return !r.all && len(r.named) == 0 }
 type role struct {
 	id      int
 	reaches map[right]reach
+	// useful is nil until it has been asked whether some step could use the role.
+	useful *bool
 }
 
 // binding gives a role to its subjects.

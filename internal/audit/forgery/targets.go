@@ -14,8 +14,8 @@ import (
 
 // This file chooses the identities that are worth becoming.
 
-// usefulRights returns every right that some step of a route uses.
-func (s *Search) usefulRights() []right {
+// findUsefulRights returns every right that some step of a route uses.
+func (s *Search) findUsefulRights() []right {
 	rights := slices.Concat(
 		impersonationRights, s.gainRights(), s.launchRights, s.intrusionRights, s.mutationRights, s.guards.rights,
 		[]right{tokenRight, approveRight}, s.rightsOn(secretKind, "", readVerbs...),
@@ -34,18 +34,19 @@ func (s *Search) usefulRights() []right {
 	return slices.Compact(rights)
 }
 
+// isUseful reports whether a binding gives any of those.
+func (s *Search) isUseful(b *binding) bool {
+	if b.role.useful == nil {
+		b.role.useful = new(b.givesAny(s.usefulRights()))
+	}
+	return *b.role.useful
+}
+
 // findPowerful returns the subjects whose own bindings give a useful right, with the administrators' groups first.
 func (s *Search) findPowerful() (actors []*actor) {
-	rights, useful := s.usefulRights(), map[*role]bool{}
-	isUseful := func(b *binding) bool {
-		if _, known := useful[b.role]; !known {
-			useful[b.role] = b.givesAny(rights)
-		}
-		return useful[b.role]
-	}
 	subjects := []rbacv1.Subject{{Kind: rbacv1.GroupKind, Name: user.SystemPrivilegedGroup}}
 	for _, subject := range s.subjects {
-		if holderOf(subject) != holderOf(subjects[0]) && slices.ContainsFunc(s.held[holderOf(subject)], isUseful) {
+		if holderOf(subject) != holderOf(subjects[0]) && slices.ContainsFunc(s.held[holderOf(subject)], s.isUseful) {
 			subjects = append(subjects, subject)
 		}
 	}
