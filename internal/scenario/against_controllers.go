@@ -68,12 +68,23 @@ func discountInObject(ours, theirs map[string]any, testManagers []string, writes
 				delete(object, "status")
 			}
 			removeOwned(object, fields)
+			forgetWhoMadeMaps(object)
 			// An update that leaves out the controller's revision annotation makes a new generation.
 			if kind == "Deployment" {
 				unstructured.RemoveNestedField(object, "metadata", "generation")
 			}
 		}
 	}
+}
+
+// forgetWhoMadeMaps takes the key "." out of managedFields. It marks who wrote to a map first, which may have been a controller.
+func forgetWhoMadeMaps(object map[string]any) {
+	entries, _ := objpath.Of("metadata", "managedFields").Get(object)
+	objpath.Walk(entries, func(_ objpath.Path, value any) bool {
+		fields, _ := value.(map[string]any)
+		delete(fields, ".")
+		return true
+	})
 }
 
 // removeOwned takes out the fields that an entry of managedFields names. A list goes whole if the entry names any of its items.

@@ -27,6 +27,10 @@ func TestWhatControllersWroteIsNoDifference(t *testing.T) {
 			ours:   object("Deployment", "", "generation: 1", "status: {}"),
 			theirs: object("Deployment", revised, "generation: 2, annotations: {revision: '1'}", "status: {replicas: 1, unavailableReplicas: 1}"),
 		},
+		"who made a map": {
+			ours:   object("Deployment", "{manager: kubectl, fieldsV1: {'f:metadata': {'f:annotations': {'.': {}, 'f:team': {}}}}}", "", ""),
+			theirs: object("Deployment", "{manager: kubectl, fieldsV1: {'f:metadata': {'f:annotations': {'f:team': {}}}}}, "+revised, "", ""),
+		},
 		"the items of a list": {
 			ours:   "{items: [" + object("Pod", "", "", "spec: {a: 1}") + "]}",
 			theirs: "{items: [" + object("Pod", scheduled, "", "spec: {a: 1, nodeName: n1}") + "]}",
