@@ -3,6 +3,7 @@ package workspace
 import (
 	"slices"
 
+	"github.com/kubeverdict/kubeverdict/internal/confine"
 	"github.com/kubeverdict/kubeverdict/internal/finding"
 	"github.com/kubeverdict/kubeverdict/internal/input"
 )
@@ -13,7 +14,7 @@ import (
 func (r *reader) seesAllOf(t *root) bool {
 	for _, s := range t.seeds {
 		for _, lead := range s.leads {
-			if slices.ContainsFunc(r.paths, func(path string) bool { return path != input.Stdin && holds(r.files.Real(path), lead.Top) }) {
+			if slices.ContainsFunc(r.paths, func(path string) bool { return path != input.Stdin && confine.Holds(r.files.Real(path), lead.Top) }) {
 				return true
 			}
 		}
@@ -24,7 +25,7 @@ func (r *reader) seesAllOf(t *root) bool {
 // isPartOfCheckout reports whether a root was found in a folder that is less than its whole checkout.
 func (r *reader) isPartOfCheckout(t *root) bool {
 	checkout := r.files.Checkout(t.folder)
-	isWhole := func(path string) bool { return holds(r.files.Real(path), checkout) }
+	isWhole := func(path string) bool { return confine.Holds(r.files.Real(path), checkout) }
 	isNamed := func(s *seed) bool { return s.manifest.Named }
 	return checkout != "" && !slices.ContainsFunc(r.paths, isWhole) && !slices.ContainsFunc(t.seeds, isNamed)
 }

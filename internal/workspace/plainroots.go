@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/kubeverdict/kubeverdict/internal/confine"
 	"github.com/kubeverdict/kubeverdict/internal/input"
 )
 
@@ -46,7 +47,7 @@ func takeInSubfolders(roots []*root) []*root {
 	for _, t := range roots {
 		var parent *root
 		for _, other := range kept {
-			if holds(other.realFolder, t.realFolder) {
+			if confine.Holds(other.realFolder, t.realFolder) {
 				parent = other
 			}
 		}
@@ -104,7 +105,7 @@ func (r *reader) plainObjects(t *root) []*input.Item {
 	}
 	for _, manifest := range r.plain {
 		real := r.realPaths()[manifest]
-		if manifest.Skip != "" || r.claimed[real] || !t.takesRest && !holds(t.realFolder, real) {
+		if manifest.Skip != "" || r.claimed[real] || !t.takesRest && !confine.Holds(t.realFolder, real) {
 			continue
 		}
 		if slices.ContainsFunc(t.seeds, func(s *seed) bool { return s.leadsTo(real) && !s.leadsTo(s.real) }) {
@@ -130,7 +131,7 @@ func (r *reader) homeOf(manifest *input.Manifest, roots []*root) *root {
 		case t.takesRest:
 			rest = t
 		case t.deploysItself(): // What it passes over is not in its cluster.
-		case holds(t.realFolder, r.realPaths()[manifest]) && (nearest == nil || len(t.realFolder) > len(nearest.realFolder)):
+		case confine.Holds(t.realFolder, r.realPaths()[manifest]) && (nearest == nil || len(t.realFolder) > len(nearest.realFolder)):
 			nearest = t
 		}
 	}

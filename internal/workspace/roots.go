@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/kubeverdict/kubeverdict/internal/confine"
 	"github.com/kubeverdict/kubeverdict/internal/deployment"
 	"github.com/kubeverdict/kubeverdict/internal/input"
 	"github.com/kubeverdict/kubeverdict/internal/parallel"
@@ -86,7 +87,7 @@ func (r *reader) newRoot(file input.File, b *build, seeds []*seed) *root {
 	// The name must be the same in the base revision, which lies elsewhere on the disk.
 	for _, s := range seeds {
 		for _, lead := range s.leads {
-			if holds(lead.Path, t.realFolder) {
+			if confine.Holds(lead.Path, t.realFolder) {
 				return t.named(lead.Top, lead.Path)
 			}
 		}

@@ -3,8 +3,8 @@ package workspace
 import (
 	"path/filepath"
 	"slices"
-	"strings"
 
+	"github.com/kubeverdict/kubeverdict/internal/confine"
 	"github.com/kubeverdict/kubeverdict/internal/input"
 	"github.com/kubeverdict/kubeverdict/internal/workspace/deployer"
 )
@@ -22,13 +22,7 @@ type seed struct {
 }
 
 func (s *seed) leadsTo(path string) bool {
-	return slices.ContainsFunc(s.leads, func(lead deployer.Lead) bool { return holds(lead.Path, path) })
-}
-
-// holds reports whether a real path is a folder, or lies below it.
-func holds(folder, real string) bool {
-	const separator = string(filepath.Separator)
-	return strings.HasPrefix(real+separator, strings.TrimSuffix(folder, separator)+separator)
+	return slices.ContainsFunc(s.leads, func(lead deployer.Lead) bool { return confine.Holds(lead.Path, path) })
 }
 
 // findSeeds returns the seeds by real path.

@@ -50,7 +50,7 @@ func (t *tree) whyNotRead(k *kustomization, ref reference, within string) *findi
 	case ref.path == "":
 	case confine.IsRefusal(ref.err):
 		return finding.Refusal(t.place(k, ref), fmt.Sprintf("%s is not read: %v", ref.path, confine.Cause(ref.err)))
-	case within != "" && !holds(k.files.Real(within), ref.real):
+	case within != "" && !confine.Holds(k.files.Real(within), ref.real):
 		return finding.Refusal(t.place(k, ref), ref.path+" is outside the source that is built")
 	case errors.Is(ref.err, fs.ErrNotExist) && isMadeLater(k.files, ref):
 		return finding.NotBuilt.At(t.place(k, ref), ref.path+" does not exist")
@@ -73,12 +73,6 @@ func isMadeLater(files *confine.Files, ref reference) bool {
 func isEmptyFolder(files *confine.Files, path string) bool {
 	entries, err := files.ReadDir(path)
 	return err == nil && len(entries) == 0
-}
-
-// holds reports whether a real path is a folder, or lies below it.
-func holds(folder, real string) bool {
-	within, err := filepath.Rel(folder, real)
-	return err == nil && filepath.IsLocal(within)
 }
 
 // unlessTemplate copies a parser's fault, and makes it uncertain if some tool is to render the text first.

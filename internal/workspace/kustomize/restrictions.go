@@ -3,6 +3,7 @@ package kustomize
 import (
 	"fmt"
 
+	"github.com/kubeverdict/kubeverdict/internal/confine"
 	"github.com/kubeverdict/kubeverdict/internal/finding"
 )
 
@@ -20,7 +21,7 @@ func (t *tree) unrestrictedLoads() []finding.Finding {
 	var findings []finding.Finding
 	for _, k := range t.kustomizations {
 		for _, ref := range k.references {
-			if ref.path != "" && ref.err == nil && !ref.isFolder && !holds(k.realFolder, ref.real) {
+			if ref.path != "" && ref.err == nil && !ref.isFolder && !confine.Holds(k.realFolder, ref.real) {
 				message := fmt.Sprintf("security; file '%s' is not in or below '%s'", ref.path, k.folder())
 				found := LoadRestriction.At(t.place(k, ref), message)
 				found.Hint = "kustomize and kubectl refuse it unless they are given --load-restrictor LoadRestrictionsNone"
