@@ -23,6 +23,11 @@ func (r *reader) assemble(builds []*build, roots []*root) *Workspace {
 			deployments = append(deployments, r.alone(b)...)
 		}
 	}
+	if slices.ContainsFunc(roots, (*root).deploysItself) { // Then nothing deploys these as they stand.
+		for _, d := range deployments {
+			r.doubtIncomplete(d)
+		}
+	}
 	for _, t := range roots {
 		var first []deployment.Deployment
 		if t.build != nil {
@@ -32,6 +37,9 @@ func (r *reader) assemble(builds []*build, roots []*root) *Workspace {
 		}
 		if len(first) > 0 { // Any others are the same chart with other values.
 			first[0].Cluster = t.cluster
+			if t.isLeftOver || r.isPartial(t) && r.isPartOfCheckout(t) {
+				r.doubtIncomplete(first[0])
+			}
 		}
 		deployments = append(deployments, first...)
 		for _, d := range t.reach.Deployments {

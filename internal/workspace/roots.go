@@ -137,17 +137,13 @@ func outermost(roots []*root) []*root {
 func (r *reader) follow(roots []*root) {
 	parallel.Each(len(roots), func(i int) {
 		t := roots[i]
-		start := deployer.Root{Cluster: t.cluster, Folder: t.folder, MayBeNested: r.mayBeNested}
-		start.Partial = !t.deploysItself() && (t.isLeftOver || !r.seesAllOf(t))
+		start := deployer.Root{Cluster: t.cluster, Folder: t.folder, MayBeNested: r.mayBeNested, Partial: r.isPartial(t)}
 		if t.build == nil {
 			start.Objects = r.plainObjects(t)
 		} else {
 			for _, object := range t.build.run().deployments[0].Objects {
 				start.Objects = append(start.Objects, object.Item)
 			}
-		}
-		if t.isLeftOver || start.Partial && r.isPartOfCheckout(t) {
-			r.doubtIncomplete(start.Objects)
 		}
 		t.reach = r.follower.Follow(start)
 	})

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"sync"
 
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
 	"github.com/kubeverdict/kubeverdict/internal/confine"
 	"github.com/kubeverdict/kubeverdict/internal/deployment"
 	"github.com/kubeverdict/kubeverdict/internal/input"
@@ -83,6 +85,9 @@ type reader struct {
 	// realPaths returns that of each plain file. Only a repository with a root pays for them.
 	realPaths func() map[*input.Manifest]string
 
+	// required holds what requiredOf has found.
+	required map[schema.GroupVersionKind][]string
+
 	definitions []*input.Item
 	skipped     []input.Skipped
 }
@@ -108,6 +113,7 @@ func Read(paths []string, options Options) (*Workspace, error) {
 
 func newReader(paths []string, options Options) *reader {
 	r := &reader{options: options, paths: paths, files: options.Files, claimed: map[string]bool{}, usedByBuilds: map[string]bool{}, mayBeNested: true}
+	r.required = map[schema.GroupVersionKind][]string{}
 	r.realPaths = sync.OnceValue(r.findRealPaths)
 	charts := &helm.Renderer{
 		Pool: options.Pool, Pulled: options.Pulled, History: options.History, IsBase: options.IsBase,

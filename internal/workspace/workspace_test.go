@@ -159,6 +159,9 @@ func outline(read *Workspace) []string {
 func TestOnlyWhatAParentMayCompleteIsDoubted(t *testing.T) {
 	const whole = "interval: 1m, prune: true"
 	workspacetest.Enter(t, file("prod/a.yaml", kustomization("root", "prod"))+
+		file("spare.yaml", "{apiVersion: a.example/v1, kind: Scan, metadata: {name: spare}}", configMap("built-in"),
+			"{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: scans.a.example}, spec: {group: a.example, "+
+				"names: {kind: Scan}, versions: [{name: v1, schema: {openAPIV3Schema: {properties: {spec: {required: [interval]}}}}}]}}")+
 		file("off/a.yaml", kustomization("lacking", "elsewhere"), kustomization("whole", "elsewhere", whole)))
 	read, err := Read([]string{"."}, options("."))
 	if err != nil {
@@ -172,7 +175,7 @@ func TestOnlyWhatAParentMayCompleteIsDoubted(t *testing.T) {
 			}
 		}
 	}
-	workspacetest.Expect(t, doubted, []string{"lacking"})
+	workspacetest.Expect(t, doubted, []string{"lacking", "spare"})
 }
 
 func TestReadState(t *testing.T) {

@@ -48,6 +48,8 @@ func (t *tree) whyNotBuilt(request Request) *finding.Finding {
 func (t *tree) whyNotRead(k *kustomization, ref reference, within string) *finding.Finding {
 	switch {
 	case ref.path == "":
+	case ref.err != nil && ref.field == "secretGenerator" && strings.Contains(ref.text, "="): // It may be a literal in the wrong list.
+		return finding.NotBuilt.At(t.place(k, ref), "a file of the secretGenerator cannot be read: "+confine.Cause(ref.err).Error())
 	case confine.IsRefusal(ref.err):
 		return finding.Refusal(t.place(k, ref), fmt.Sprintf("%s is not read: %v", ref.path, confine.Cause(ref.err)))
 	case within != "" && !confine.Holds(k.files.Real(within), ref.real):

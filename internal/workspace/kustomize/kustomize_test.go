@@ -55,6 +55,10 @@ func TestBuild(t *testing.T) {
 		{name: "an unknown field", archive: app + "namespace: a\nresorces: []", want: []string{"denied " + here + ":2: invalid Kustomization..."}},
 		{name: "a missing file", archive: app + "resources:\n- a.yaml", want: []string{"denied " + here + ":2: repo/app/a.yaml does not exist"}},
 		{name: "a file that is made later", archive: app + "resources: [rendered.yaml]", want: []string{"unknown " + here + ":1: repo/app/rendered.yaml..."}},
+		{
+			name: "a literal among a Secret's files", archive: app + "secretGenerator: [{name: a, files: [k=hunter2]}]",
+			want: []string{"unknown " + here + ":1: a file of the secretGenerator cannot be read: no such file or directory"},
+		},
 		{name: "a manifest that does not parse", archive: app + "resources: [a.yaml]\n-- repo/app/a.yaml --\na: b\nc: [", want: []string{"denied repo/app/a.yaml:2: ..."}},
 		{
 			name: "a file beside the folder", archive: app + "resources: [../a.yaml]\n-- repo/a.yaml --\n" + settings,
