@@ -1,9 +1,11 @@
 package server
 
 import (
+	"net/http"
 	"slices"
 	"testing"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 )
@@ -64,5 +66,13 @@ func TestAConversionWebhookMakesTheAnswerUnknown(t *testing.T) {
 				t.Errorf("%s in %s: unknown is %q: %s", verb, version, response.Unknown, response.Body)
 			}
 		}
+	}
+}
+
+func TestATimeoutIsNoDenial(t *testing.T) {
+	response := Refusal(http.StatusGatewayTimeout, metav1.StatusReasonTimeout, "request did not complete")
+	response.conclude()
+	if response.Unknown == "" {
+		t.Error("a timeout passes for a verdict")
 	}
 }

@@ -133,6 +133,8 @@ func (r *Response) conclude() {
 		r.Unknown = r.Trace.Unknown
 	case r.Allowed() && len(r.Trace.Undecided) > 0:
 		r.Unknown = r.Trace.Undecided[0].String()
+	case r.Code == http.StatusGatewayTimeout: // which says more of this machine than of the object
+		r.Unknown = "the request ran out of time"
 	case !r.Allowed() && needsConversionWebhook(r.Status):
 		r.Unknown = "it needs a conversion webhook, which is not called offline"
 	}

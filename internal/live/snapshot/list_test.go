@@ -47,7 +47,7 @@ func mockCluster(t *testing.T, kinds ...served) *rest.Config {
 		answers[root], answers[path.Join(root, plural)] = listed, map[string]any{"apiVersion": kind.apiVersion, "kind": kind.kind + "List", "items": []any{item}}
 		failures[root], failures[path.Join(root, plural)] = kind.discoveryCode, kind.listCode
 	}
-	answers["/apis"] = groups
+	answers["/api"], answers["/apis"] = metav1.APIVersions{Versions: []string{"v1"}}, groups
 	api := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
 		answer, known := answers[req.URL.Path]
 		if code := failures[req.URL.Path]; code != 0 || !known {

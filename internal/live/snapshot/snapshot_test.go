@@ -50,7 +50,8 @@ func TestAnExpiredContinueTokenStartsTheListAgain(t *testing.T) {
 	for _, object := range taken.Objects {
 		got = append(got, object.GetName())
 	}
-	if got = slices.Concat(asked, got, []string{taken.Header.KubernetesVersion}); !slices.Equal(got, []string{"page", "expired", "whole", "a", "b", "1.36"}) {
+	got = slices.Concat(asked, got, []string{taken.Header.KubernetesVersion})
+	if !slices.Equal(got, []string{"page", "expired", "whole", "a", "b", "1.36"}) {
 		t.Errorf("got %v", got)
 	}
 }

@@ -27,13 +27,16 @@ func whyNoMatch(matcher *matching.Matcher, resources *v1.MatchResources, a admis
 	if fails() {
 		return fmt.Sprintf("resourceRules do not cover %s of %s", a.GetOperation(), resource)
 	}
-	if partial.ExcludeResourceRules = resources.ExcludeResourceRules; fails() {
+	partial.ExcludeResourceRules = resources.ExcludeResourceRules
+	if fails() {
 		return fmt.Sprintf("excludeResourceRules cover %s of %s", a.GetOperation(), resource)
 	}
-	if partial.NamespaceSelector = resources.NamespaceSelector; fails() {
+	partial.NamespaceSelector = resources.NamespaceSelector
+	if fails() {
 		return fmt.Sprintf("namespaceSelector (%s) does not match Namespace %s", metav1.FormatLabelSelector(resources.NamespaceSelector), a.GetNamespace())
 	}
-	if partial.ObjectSelector = resources.ObjectSelector; fails() {
+	partial.ObjectSelector = resources.ObjectSelector
+	if fails() {
 		return fmt.Sprintf("objectSelector (%s) does not match the object's labels", metav1.FormatLabelSelector(resources.ObjectSelector))
 	}
 	return ""

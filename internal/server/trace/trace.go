@@ -6,7 +6,6 @@ import (
 	"context"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/kubeverdict/kubeverdict/internal/objpath"
@@ -48,8 +47,6 @@ type Trace struct {
 	Hint string
 	// AuditAnnotations holds what the stages wrote to the audit log. It is filled in from the level Coverage on.
 	AuditAnnotations map[string]string
-	// ChargedQuotas holds the namespace's quotas as they stand if the write is stored.
-	ChargedQuotas []corev1.ResourceQuota
 }
 
 // Question is a policy's call of the authorizer.
