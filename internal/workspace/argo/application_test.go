@@ -68,6 +68,7 @@ func TestSources(t *testing.T) {
 		"from the top":             {chart("valueFiles: [/settings/*.yaml]"), []string{"web=700."}},
 		"missing values":           {chart("valueFiles: [absent.yaml]"), []string{"denied: the file of values absent.yaml does not exist"}},
 		"that may be missing":      {chart("valueFiles: [absent.yaml], ignoreMissingValueFiles: true"), []string{"web=000."}},
+		"a reference to no source": {chart("valueFiles: [$all/web.yaml]"), []string{`denied: source referenced "$all"`}},
 		"values outside":           {chart("valueFiles: [../../secret.yaml]"), []string{"denied: error resolving value file path"}},
 		"encrypted values":         {chart("valueFiles: [sealed.yaml]"), []string{"unknown: the chart is rendered without", "web=000 in doubt."}},
 		"values through a plugin":  {chart("valueFiles: ['secrets://sealed.yaml']"), []string{"unknown: the chart is rendered without", "web=000 in doubt."}},

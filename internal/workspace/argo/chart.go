@@ -3,15 +3,10 @@ package argo
 import (
 	"bytes"
 	"cmp"
-	"fmt"
-	"io/fs"
-	"path"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
 
-	"github.com/kubeverdict/kubeverdict/internal/confine"
 	"github.com/kubeverdict/kubeverdict/internal/finding"
 	"github.com/kubeverdict/kubeverdict/internal/objpath"
 	"github.com/kubeverdict/kubeverdict/internal/workspace/deployer"
@@ -25,8 +20,7 @@ type chartCall struct {
 	// folder is nil for a chart from a Helm repository.
 	folder  *deployer.Folder
 	release helm.Release
-	// refused is set once a file of values is certainly missing.
-	refused bool
+	stopped bool
 }
 
 func (a *application) renderChart(s placedSource, chart helm.Chart, folder *deployer.Folder) {
@@ -48,14 +42,15 @@ func (a *application) renderChart(s placedSource, chart helm.Chart, folder *depl
 	c.addInlineValues()
 	c.addParameters()
 	c.noteGaps()
-	if !c.refused {
+	if !c.stopped {
 		a.add(a.site.Helm.Template(c.release))
 	}
 }
 
 func (c *chartCall) addValueFile(name string, at objpath.Path) {
 	mayBeMissing := c.source.Helm.IgnoreMissingValueFiles
-	if c.folder == nil && !strings.HasPrefix(name, "$") && !strings.Contains(name, "://") {
+	first, _, _ := strings.Cut(name, "/")
+	if c.folder == nil && !isReference(first) && !strings.Contains(name, "://") {
 		layer := helm.ChartFile(c.expand(c.source, name), mayBeMissing)
 		layer.Locate = func(objpath.Path) finding.Place { return c.item.Locate(at) }
 		c.release.Values = append(c.release.Values, layer)
@@ -148,125 +143,4 @@ func (c *chartCall) noteGaps() {
 func (c *chartCall) lack(at objpath.Path, doubt finding.Doubt, what string) {
 	c.fail(doubt.At(c.item.Locate(at), "the chart is rendered without "+what))
 	c.release.Unseen = cmp.Or(c.release.Unseen, &helm.Unseen{Doubt: doubt, What: what})
-}
-
-type valueFile struct {
-	path     string
-	text     []byte
-	isPulled bool
-}
-
-// read returns the files that an entry names. If there are none, it has noted why.
-func (c *chartCall) read(name string, at objpath.Path, mayBeMissing bool) []valueFile {
-	if scheme, _, isURL := strings.Cut(name, "://"); isURL {
-		return c.readURL(scheme, name, at)
-	}
-	from, within, ok := c.locateFile(name, at)
-	if !ok {
-		return nil
-	}
-	names, _ := fs.Glob(from.Files.FS(from.Top), within) // a bad pattern matches nothing
-	switch {
-	case strings.Contains(within, "**"), strings.Contains(within, "${"):
-		c.lack(at, NeedsArgo, "the files that "+name+" stands for")
-		return nil
-	case len(names) == 0 && !mayBeMissing:
-		c.missing(name, at)
-	}
-	var files []valueFile
-	for _, found := range names {
-		onDisk := filepath.Join(from.Top, found)
-		text, err := from.Files.ReadFile(onDisk)
-		if err != nil {
-			c.lack(at, finding.Unreadable, fmt.Sprintf("%s: %v", name, confine.Cause(err)))
-			continue
-		}
-		c.target.Uses = append(c.target.Uses, onDisk)
-		files = append(files, valueFile{path: onDisk, text: text, isPulled: from.Files != c.site.Files})
-	}
-	return files
-}
-
-func (c *chartCall) readURL(scheme, url string, at objpath.Path) []valueFile {
-	if scheme != "http" && scheme != "https" {
-		c.lack(at, finding.Encrypted, "values that the plugin for "+scheme+":// reads")
-		return nil
-	}
-	text, notPulled := c.site.Pulled.File(url)
-	if notPulled != nil {
-		c.lack(at, notPulled.Doubt, "a file of values that is not pulled")
-		return nil
-	}
-	return []valueFile{{text: text, isPulled: true}}
-}
-
-func (c *chartCall) missing(name string, at objpath.Path) {
-	fault := c.refuse(at, "the file of values "+name+" does not exist")
-	if slices.ContainsFunc(c.sources, func(s placedSource) bool { return s.Chart == "" && gitSource("", s.TargetRevision, "").Pinned }) {
-		fault = deployer.Elsewhere.At(fault.Place, fault.Message+" here, though the pinned revision may have it")
-	}
-	c.refused = true
-	c.fail(fault)
-}
-
-// locateFile returns the repository that holds a file, and the file's name from its top.
-func (c *chartCall) locateFile(name string, at objpath.Path) (from deployer.Folder, within string, ok bool) {
-	first, rest, _ := strings.Cut(name, "/")
-	if i := slices.IndexFunc(c.sources, func(s placedSource) bool { return s.Ref != "" && "$"+s.Ref == first }); i >= 0 {
-		within = path.Clean(c.expand(c.source, rest))
-		from, ok = c.referenced(c.sources[i], within, at)
-	} else if c.folder == nil {
-		if strings.HasPrefix(first, "$") && !strings.Contains(first, "ARGOCD_") && !strings.HasPrefix(first, "${") {
-			c.refused = true
-			c.fail(c.refuse(at, fmt.Sprintf("source referenced %q, but no source has a 'ref' field of that name", first)))
-		} else {
-			c.lack(at, NeedsArgo, name+", within the chart")
-		}
-		return from, "", false
-	} else {
-		from, ok = *c.folder, true
-		within = c.expand(c.source, name)
-		if !path.IsAbs(within) {
-			within = path.Join(c.source.Path, within)
-		}
-		within = strings.TrimPrefix(path.Clean(within), "/")
-	}
-	if ok && !fs.ValidPath(within) {
-		c.refused = true
-		c.fail(c.refuse(at, "error resolving value file path: "+name+" is outside the repository"))
-		return from, "", false
-	}
-	return from, within, ok
-}
-
-// referenced returns the repository of a source with a `ref`. Such a source may name no
-// path, so the file, its folder and the other sources' paths tell whether it is this repository.
-func (c *chartCall) referenced(ref placedSource, file string, at objpath.Path) (deployer.Folder, bool) {
-	clues := []string{fixedPart(file), path.Dir(fixedPart(file))}
-	for _, other := range c.sources {
-		if other.RepoURL == ref.RepoURL && other.Path != "" {
-			clues = append(clues, other.Path)
-		}
-		for _, name := range other.Helm.ValueFiles {
-			if rest, ok := strings.CutPrefix(name, "$"+ref.Ref+"/"); ok {
-				clues = append(clues, fixedPart(rest))
-			}
-		}
-	}
-	folder, fault := c.findTop(ref.RepoURL, ref.TargetRevision, clues, c.item.Locate(ref.at))
-	if fault != nil {
-		c.lack(at, fault.Doubt, fmt.Sprintf("$%s/%s, whose repository is not here", ref.Ref, file))
-	}
-	return folder, fault == nil
-}
-
-// findTop returns the top of a repository. It is this one if it has one of the paths.
-func (s subject) findTop(url, revision string, paths []string, place finding.Place) (deployer.Folder, *finding.Finding) {
-	for _, clue := range paths {
-		if folder, fault, isHere := s.site.Here(gitSource(url, revision, clue), place); isHere && fault == nil {
-			folder.Path = folder.Top
-			return folder, nil
-		}
-	}
-	return s.site.Resolve(gitSource(url, revision, ""), place)
 }

@@ -22,7 +22,8 @@ const maxGenerated = 5000
 func (s *applicationSet) generate(fields map[string]any, at objpath.Path, outer params) ([]params, *finding.Finding) {
 	kinds := slices.DeleteFunc(slices.Sorted(maps.Keys(fields)), func(key string) bool { return key == "selector" || fields[key] == nil })
 	if len(kinds) != 1 {
-		return nil, NeedsArgo.About("generator").At(s.item.Locate(at), fmt.Sprintf("the entry names %d generators, and only one that names a single one is followed", len(kinds)))
+		message := fmt.Sprintf("the entry names %d generators, and is followed only if it names one", len(kinds))
+		return nil, NeedsArgo.About("generator").At(s.item.Locate(at), message)
 	}
 	kind := kinds[0]
 	body, _ := fields[kind].(map[string]any)

@@ -32,6 +32,7 @@ func (r *Renderer) Alone(chart input.File, flags Flags) []deployment.Deployment 
 		Namespace:     cmp.Or(flags.Namespace, "default"),
 		Chart:         Chart{Files: chart.From, Folder: folder},
 		Values:        flags.Values,
+		judged:        judgedDefinitions{},
 	}
 	defaults := r.Install(release)
 	defaults.Source = "chart " + folder

@@ -81,6 +81,9 @@ type Release struct {
 	PostRender func([]*input.Item) []*input.Item
 	// PostRenderHooks also gives it the hooks.
 	PostRenderHooks bool
+
+	// judged is shared by the renderings of one chart that no deployer names.
+	judged judgedDefinitions
 }
 
 // Action holds the options that install and upgrade both have.

@@ -75,6 +75,10 @@ func (h hook) isHook() bool {
 	return len(h.events) > 0
 }
 
+func (h hook) runsOnlyAtInstall() bool {
+	return !slices.ContainsFunc(h.events, func(event helmrelease.HookEvent) bool { return event != installing.pre && event != installing.post })
+}
+
 func (h hook) deletedOn(policy helmrelease.HookDeletePolicy) bool {
 	return slices.Contains(h.deletion, policy)
 }

@@ -121,6 +121,8 @@ func (p *plan) layOut(rendered manifests, served []string) []*input.Item {
 			p.treat(item).Skipped = "Helm drops it, since it knows no hook " + h.unknownEvent
 		case h.isHook() && p.action.NoHooks:
 			p.treat(item).Skipped = "a hook, and hooks are turned off"
+		case h.isHook() && p.isUpgrade() && h.runsOnlyAtInstall():
+			p.treat(item).Skipped = "a hook of the install, and this is an upgrade"
 		case h.isHook():
 			hooks = append(hooks, h)
 		default:

@@ -73,8 +73,8 @@ func TestOrderOfAnAction(t *testing.T) {
 		"relic skipped.", "lamps kept.", "sh.helm.release.v1.shop.v1 left kept.", "light recreated deleted kept.", "heavy recreated kept.",
 		"plain.", "precious kept.", "after kept.", "migrate recreated kept.", "test recreated kept.")
 	expect(t, steps(upgrade(release, release)),
-		"relic skipped.", "lamps left kept.", "sh.helm.release.v1.shop.v2 left kept.", "migrate recreated kept.",
-		"plain.", "precious kept.", "after kept.", "test recreated kept.", "light", "heavy")
+		"heavy skipped.", "light skipped.", "relic skipped.", "lamps left kept.", "sh.helm.release.v1.shop.v2 left kept.", "migrate recreated kept.",
+		"plain.", "precious kept.", "after kept.", "test recreated kept.")
 
 	release.OnInstall, release.CreateNamespace = Action{CRDs: ReplaceCRDs, NoHooks: true}, true
 	expect(t, steps(newRenderer().Install(release)),
@@ -162,6 +162,20 @@ func TestOwnership(t *testing.T) {
 			t.Errorf("it does not own what it sent: %s", got)
 		}
 	}
+}
+
+func TestAloneJudgesACRDAgainOnlyWhereItIsUsed(t *testing.T) {
+	release := files{
+		"crds/lamps.yaml":     lampDefinition,
+		"ci/dark-values.yaml": "lit: false",
+		"ci/lit-values.yaml":  "lit: true",
+		"templates/a.yaml":    configMap("a", "1") + "---\n{{ if .Values.lit }}" + lamp + "{{ end }}",
+	}.release()
+	var got []string
+	for _, d := range newRenderer().Alone(input.File{Path: "repo/web/Chart.yaml", From: release.Chart.Files}, Flags{}) {
+		got = append(got, outcomes(itemsOf(d))...)
+	}
+	expect(t, got, "lamps", "a", "a", "lamps", "a", "desk")
 }
 
 func TestAloneUsesEachFileOfTestValues(t *testing.T) {

@@ -17,7 +17,8 @@ var (
 	// passage is what stands between two frames. That of `tpl` quotes the whole text that it was given.
 	passage = regexp.MustCompile(`^error calling (?:include|tpl):\s+(?:(?:error during tpl function execution for|cannot parse template) "(?:[^"\\]|\\.)*":\s+)?`)
 	// aboutCode matches the reasons that speak of the template and of types, and never of a value.
-	aboutCode = regexp.MustCompile(`^(?:nil pointer evaluating|can't evaluate field|wrong type for value|wrong number of args|invalid value; expected|template: no template )`)
+	aboutCode = regexp.MustCompile(`^(?:nil pointer evaluating|can't evaluate field|wrong type for value|` +
+		`wrong number of args|invalid value; expected|template: no template )`)
 
 	quotation = regexp.MustCompile("\"(?:[^\"\\\\]|\\\\.)*\"|'[^']*'|`[^`]*`")
 	// quotedYAML is where the YAML parser starts to quote what it has read.
@@ -47,13 +48,14 @@ func parseEngineError(text string) engineError {
 		return match != nil
 	}
 
-	if head, reason, ok := strings.Cut(text, "): "); ok && strings.HasPrefix(head, "parse error ") {
+	head, reason, _ := strings.Cut(text, "): ")
+	asks := strings.HasPrefix(head, "execution error at (")
+	if asks || strings.HasPrefix(head, "parse error ") {
 		locate(head)
 		parsed.head, parsed.reason = head+"): ", reason
-		return parsed
-	} else if ok && strings.HasPrefix(head, "execution error at (") {
-		locate(head)
-		parsed.cause, parsed.head, parsed.reason = causeAsks, head+"): ", reason
+		if asks {
+			parsed.cause = causeAsks
+		}
 		return parsed
 	}
 	parsed.cause = causeValues

@@ -17,10 +17,13 @@ import (
 )
 
 // maxLookupRounds bounds how often a chart is rendered, when each lookup leads to another.
-const maxLookupRounds = 8
+const maxLookupRounds = 30
 
-// NeedsValues is the doubt for a chart that asks for a value.
-var NeedsValues = finding.Doubt{Label: "are charts that ask for a value", Remedy: "give it with --values or --set, or in ci/*-values.yaml"}
+// The doubts for a chart that asks for a value, by who could give it.
+var (
+	needsValues         = finding.Doubt{Label: "are charts that ask for a value", Remedy: "give it with --values or --set, or in ci/*-values.yaml"}
+	needsDeclaredValues = finding.Doubt{Label: "are releases whose chart asks for a value", Remedy: "give it where the release is declared"}
+)
 
 // run is one rendering of a release, seen from the parent.
 type run struct {
@@ -115,15 +118,24 @@ func (r *run) manifests() manifests {
 	for _, fault := range r.faults() {
 		result.faults = append(result.faults, input.Unreadable(fault))
 	}
+	isRepeat := func(file rendered) bool { return r.release.judged.makesNeedless(file, r.output.Templates) }
 	for _, crd := range r.output.CRDs {
+		if isRepeat(crd) {
+			continue
+		}
 		items := r.parse(crd, crd.Text)
+		r.release.judged.add(crd, items)
 		if len(items) == 0 && r.job.InstallsCRDs {
 			items = []*input.Item{input.Unreadable(r.explain(failure{origin: crd.origin, Message: "failed to install CRD: resources are empty"}))}
 		}
 		result.crds = append(result.crds, items...)
 	}
 	for _, template := range r.output.Templates {
+		if isRepeat(template) {
+			continue
+		}
 		items := r.parse(template, r.sourceOf(template.origin))
+		r.release.judged.add(template, items)
 		for _, item := range items {
 			r.annotate(item, template)
 		}
@@ -261,8 +273,10 @@ func (r *run) verdict(place finding.Place, message string, why cause) *finding.F
 		return finding.NotBuilt.At(place, message+"; the file seems to be filled in by another tool")
 	case unseen != nil:
 		return unseen.Doubt.At(place, message+"; it may depend on "+unseen.What)
+	case why == causeAsks && r.release.isDeclared():
+		return needsDeclaredValues.At(place, message)
 	case why == causeAsks, why == causeUnset && !r.release.isDeclared():
-		return NeedsValues.At(place, message)
+		return needsValues.At(place, message)
 	case len(r.output.Unanswered) > 0:
 		asked := r.output.Unanswered[0]
 		sought := finding.Subject{Kind: asked.Kind, Namespace: asked.Namespace, Name: asked.Name}
