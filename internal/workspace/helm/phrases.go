@@ -16,6 +16,8 @@ var (
 	frame = regexp.MustCompile(`(?s)^(?:template: )?\S+?:\d+(?::\d+)?:?\s+executing "[^"]*" at <(.*?)>:\s+`)
 	// passage is what stands between two frames. That of `tpl` quotes the whole text that it was given.
 	passage = regexp.MustCompile(`^error calling (?:include|tpl):\s+(?:(?:error during tpl function execution for|cannot parse template) "(?:[^"\\]|\\.)*":\s+)?`)
+	// unparsedValue is the parser's error for the text of a `tpl`. It quotes pieces of that text, which is most often a value.
+	unparsedValue = regexp.MustCompile(`(?s)template: gotpl:\d+: .*`)
 	// aboutCode matches the reasons that speak of the template and of types, and never of a value.
 	aboutCode = regexp.MustCompile(`^(?:nil pointer evaluating|can't evaluate field|wrong type for value|` +
 		`wrong number of args|invalid value; expected|template: no template )`)
@@ -62,7 +64,7 @@ func parseEngineError(text string) engineError {
 	for {
 		match := frame.FindStringSubmatch(text)
 		if match == nil {
-			parsed.reason = text
+			parsed.reason = unparsedValue.ReplaceAllString(text, "the text that tpl was given does not parse")
 			return parsed
 		}
 		if place, _, _ := strings.Cut(match[0], "executing"); locate(place) {
