@@ -45,20 +45,21 @@ var (
 
 // constraints returns the stored ones in the order of Gatekeeper's messages: by kind, then by name.
 func (p *plugin) constraints() []*constraint {
-	byKind := maps.Clone(p.templates())
+	templates := p.templates()
+	byKind := maps.Clone(templates.byKind)
 	p.orphans.Range(func(kind, orphan any) bool {
 		byKind[kind.(string)] = cmp.Or(byKind[kind.(string)], orphan.(*template))
 		return true
 	})
-	kinds := []schema.GroupKind{templateKind}
+	var kinds []schema.GroupKind
 	for _, kind := range slices.Sorted(maps.Keys(byKind)) {
 		if kind != "" {
 			kinds = append(kinds, schema.GroupKind{Group: constraintGroup, Kind: kind})
 		}
 	}
-	return p.latestConstraints.Get(p.cluster.Stamp(kinds...), func() []*constraint {
+	return templates.constraints.Get(p.cluster.Stamp(kinds...), func() []*constraint {
 		var all []*constraint
-		for _, kind := range kinds[1:] {
+		for _, kind := range kinds {
 			t := byKind[kind.Kind]
 			for _, object := range p.cluster.Objects(kind, "") {
 				all = append(all, p.constraintOf.Get(constraintKey{t, object}, func() *constraint { return newConstraint(t, object) }))

@@ -22,7 +22,7 @@ func (p *plugin) Definition(kind schema.GroupKind) *definition {
 	if kind.Group != constraintGroup {
 		return fixedDefinitions()[kind]
 	}
-	if t := p.templates()[kind.Kind]; t != nil {
+	if t := p.templates().byKind[kind.Kind]; t != nil {
 		return t.served()
 	}
 	if p.cluster.HoldsAll(templateKind) {

@@ -85,11 +85,10 @@ type plugin struct {
 	// orphans holds, by kind, a stand-in for each template that constraints name and the state lacks.
 	orphans sync.Map
 
-	latestTemplates   review.Latest[map[string]*template]
-	latestConstraints review.Latest[[]*constraint]
-	latestSettings    review.Latest[*settings]
-	latestMutators    review.Latest[*mutators]
-	scopeOf           review.Memo[server.Object, *scope]
+	latestTemplates review.Latest[*templateSet]
+	latestSettings  review.Latest[*settings]
+	latestMutators  review.Latest[*mutators]
+	scopeOf         review.Memo[server.Object, *scope]
 }
 
 func (p *plugin) Admit(ctx context.Context, a admission.Attributes, o admission.ObjectInterfaces) error {

@@ -271,6 +271,17 @@ func TestAChangeTakesEffectAtOnce(t *testing.T) {
 	}
 }
 
+func TestAConstraintEndsWithItsTemplate(t *testing.T) {
+	cluster := enginetest.NewCluster(t, Engine{}, true)
+	enginetest.Load(t, cluster, refusesAll, rule(forConfigMaps))
+	probe := enginetest.Request(t, server.Create, stray)
+	before := enginetest.VerdictOf(cluster.Do(probe))
+	cluster.Do(enginetest.Request(t, server.Delete, refusesAll))
+	if after := enginetest.VerdictOf(cluster.Do(probe)); before != denied || after != allowed {
+		t.Errorf("it is %s with the template, and %s without", before, after)
+	}
+}
+
 func TestADenialNamesTheFieldsThatItMayRestOn(t *testing.T) {
 	cluster := enginetest.NewCluster(t, Engine{}, false)
 	enginetest.Load(t, cluster, needsLabel, rule(forConfigMaps))

@@ -18,8 +18,9 @@ import (
 type inventory struct {
 	plugin *plugin
 	// words is the template's vocabulary, which names the kinds that it looks for.
-	words  review.Vocabulary
-	latest review.Latest[filled]
+	words review.Vocabulary
+	// latest is kept for each version of the settings, since stamps can be compared only for the same kinds.
+	latest review.Memo[*settings, *review.Latest[filled]]
 }
 
 // filled is an inventory of some kinds.
@@ -42,8 +43,8 @@ func (i *inventory) judge(run func(storage.Store) ([]string, error), refusesAnyw
 	if !settings.knowsSync {
 		kinds = i.namedKinds()
 	}
-	stamped := append(groupKinds(kinds), configKind, syncSetKind)
-	contents := i.latest.Get(i.plugin.cluster.Stamp(stamped...), func() filled { return i.fill(kinds, settings) })
+	latest := i.latest.Get(settings, func() *review.Latest[filled] { return &review.Latest[filled]{} })
+	contents := latest.Get(i.plugin.cluster.Stamp(groupKinds(kinds)...), func() filled { return i.fill(kinds, settings) })
 	violations, err := run(contents.store)
 	switch {
 	case err != nil:

@@ -57,7 +57,7 @@ func (p *plugin) validateOwn(ctx context.Context, r *review.Request) error {
 
 // validateConstraint also compiles the template. Gatekeeper stores one that does not compile, and says so only in its status.
 func (p *plugin) validateConstraint(ctx context.Context, r *review.Request) (code int32, err error) {
-	t := p.templates()[r.Kind.Kind]
+	t := p.templates().byKind[r.Kind.Kind]
 	if t == nil {
 		t = missingTemplate(r.Kind.Kind)
 	}

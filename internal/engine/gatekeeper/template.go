@@ -48,15 +48,22 @@ type program interface {
 	vocabulary() review.Vocabulary
 }
 
-// templates returns the stored ones by the kind of their constraints.
-func (p *plugin) templates() map[string]*template {
-	return p.latestTemplates.Get(p.cluster.Stamp(templateKind), func() map[string]*template {
+// templateSet is the stored templates at one time.
+type templateSet struct {
+	// byKind holds them by the kind of their constraints.
+	byKind map[string]*template
+	// constraints is kept with the set, since stamps can be compared only for the same kinds.
+	constraints review.Latest[[]*constraint]
+}
+
+func (p *plugin) templates() *templateSet {
+	return p.latestTemplates.Get(p.cluster.Stamp(templateKind), func() *templateSet {
 		byKind := map[string]*template{}
 		for _, object := range p.cluster.Objects(templateKind, "") {
 			t := p.templateOf.Get(object, func() *template { return p.newTemplate(object) })
 			byKind[t.kind] = t
 		}
-		return byKind
+		return &templateSet{byKind: byKind}
 	})
 }
 

@@ -216,7 +216,10 @@ func TestSettings(t *testing.T) {
 		{Name: "a filter", State: []string{never, settings(`resourceFilters: "[Pod,*,*] [ConfigMap,def*,str*]"`)}, Object: stray, Want: allowed},
 		{Name: "a filter for others", State: []string{never, settings(`resourceFilters: "[Pod,*,*][ConfigMap,shop,*]"`)}, Object: stray, Want: denied},
 		{Name: "a group", State: []string{never, settings(`excludeGroups: "a, system:m*"`)}, Object: stray, Want: allowed},
-		{Name: "a user of it who is included", State: []string{never, settings(`excludeGroups: "system:m*", excludeUsernames: "!ann"`)}, User: masters, Object: stray, Want: denied},
+		{
+			Name: "a user of it who is included", State: []string{never, settings(`excludeGroups: "system:m*", excludeUsernames: "!ann"`)},
+			User: masters, Object: stray, Want: denied,
+		},
 		{
 			Name: "a selector", State: []string{never, shop, settings(`webhooks: '{"namespaceSelector":{"matchLabels":{"tier":"prod"}}}'`)},
 			Object: inShop, Want: allowed,
