@@ -51,6 +51,9 @@ func (p *pass) doubtAboutDerived(o *outcome.Object, response *server.Response) *
 }
 
 func (p *pass) doubtAboutAdmission(o *outcome.Object, response *server.Response) *finding.Finding {
+	if response.Code == http.StatusGatewayTimeout { // Upstream's deadline is on the clock, so this says more of the machine than of the object.
+		return finding.NotChecked.At(finding.Place{}, "the request did not finish in time: "+response.Status.Message)
+	}
 	if response.Unknown != "" {
 		return notEvaluated.At(finding.Place{}, response.Unknown)
 	}
