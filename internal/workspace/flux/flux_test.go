@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"testing/fstest"
 
 	"github.com/kubeverdict/kubeverdict/internal/confine"
 	"github.com/kubeverdict/kubeverdict/internal/deployment"
@@ -163,6 +164,15 @@ func TestKustomization(t *testing.T) {
 			workspacetest.Expect(t, show(scene{}.follow(t, c.archive), c.field), []string{c.want})
 		})
 	}
+}
+
+func TestWhatIsPulledPointsAtItsPath(t *testing.T) {
+	pulled := lock.Fake(t.TempDir())
+	pulled.AddGit(lock.Git{URL: "https://example.com/a/b", Revision: "master"}, "c0ffee", fstest.MapFS{
+		"app/a.yaml": {Data: []byte("{apiVersion: v1, kind: ConfigMap, metadata: {name: a}, data: {a: b}}")},
+	})
+	d := scene{pulled: pulled}.follow(t, app+given("source.toolkit.fluxcd.io/v1", "GitRepository", "flux-system", "spec: {url: 'https://example.com/a/b'}"))
+	workspacetest.Expect(t, show(d, "data.a"), []string{`"b" at root.yaml:6`})
 }
 
 func TestHandling(t *testing.T) {

@@ -3,6 +3,7 @@ package flux
 import (
 	"cmp"
 	"fmt"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -12,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/kustomize/api/types"
 
+	"github.com/kubeverdict/kubeverdict/internal/confine"
 	"github.com/kubeverdict/kubeverdict/internal/deployment"
 	"github.com/kubeverdict/kubeverdict/internal/finding"
 	"github.com/kubeverdict/kubeverdict/internal/input"
@@ -94,6 +96,9 @@ func (k *kustomization) build() kustomize.Result {
 		},
 	})
 	for _, item := range built.Items {
+		if source.Files != k.site.Files {
+			placeOutOfCache(item, source.Top, place)
+		}
 		if item.Fault != nil && !item.Fault.IsUnknown() && source.hasMore {
 			item.Fault = deployer.Elsewhere.At(item.Fault.Place, item.Fault.Message+" (the source includes other repositories, which are not read)")
 		}
@@ -102,6 +107,23 @@ func (k *kustomization) build() kustomize.Result {
 		}
 	}
 	return built
+}
+
+// placeOutOfCache points what lies in a pulled source at the path that names it, since the cache differs from one machine to the next.
+func placeOutOfCache(item *input.Item, top string, named finding.Place) {
+	moved := func(place finding.Place) finding.Place {
+		if confine.Holds(top, place.File) {
+			return named
+		}
+		return place
+	}
+	if origin := item.Origin; origin != nil {
+		item.Origin = func(path objpath.Path) finding.Place { return moved(origin(path)) }
+	}
+	if item.Fault != nil {
+		item.Fault.Place = moved(item.Fault.Place)
+		item.Fault.Message = strings.ReplaceAll(item.Fault.Message, top+string(filepath.Separator), "")
+	}
 }
 
 // inheritedGaps finds the placeholders with no value that the Kustomization's own fields have put into an object.
