@@ -227,7 +227,7 @@ func (o observed) disagreement(object workload.Object, refusal string) string {
 		if o.hasOldPods(object) && !strings.Contains(refusal, "would stall") {
 			cause[1] = quotaAmounts.ReplaceAllString(cause[1], "=")
 		}
-		if strings.Contains(refusal, cause[1]) {
+		if strings.Contains(refusal, strings.TrimSuffix(cause[1], " characters")) { // 1.34 counts characters where 1.37 counts bytes.
 			return ""
 		}
 	}
