@@ -37,7 +37,7 @@ func (r *reader) assemble(builds []*build, roots []*root) *Workspace {
 		}
 		if len(first) > 0 { // Any others are the same chart with other values.
 			first[0].Cluster = t.cluster
-			if t.isLeftOver || r.isPartial(t) && r.isPartOfCheckout(t) {
+			if r.mayHaveParent(t, roots) {
 				r.doubtIncomplete(first[0])
 			}
 		}

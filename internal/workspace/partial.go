@@ -32,6 +32,13 @@ func (r *reader) seesAllOf(t *root) bool {
 	return false
 }
 
+// mayHaveParent reports whether there is a sign that a root's objects are not meant to be applied as they stand.
+func (r *reader) mayHaveParent(t *root, roots []*root) bool {
+	deploysFolders := func(other *root) bool { return len(other.reach.Uses) > 0 }
+	isSpare := !deploysFolders(t) && slices.ContainsFunc(roots, deploysFolders)
+	return t.isLeftOver || r.isPartial(t) && (isSpare || r.isPartOfCheckout(t))
+}
+
 // isPartOfCheckout reports whether a root was found in a folder that is less than its whole checkout.
 func (r *reader) isPartOfCheckout(t *root) bool {
 	checkout := r.files.Checkout(t.folder)

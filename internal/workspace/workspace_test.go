@@ -167,15 +167,29 @@ func TestOnlyWhatAParentMayCompleteIsDoubted(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	var doubted []string
+	workspacetest.Expect(t, doubted(read), []string{"lacking", "spare"})
+}
+
+func TestARootThatDeploysNothingBesideOneThatDoesIsDoubted(t *testing.T) {
+	workspacetest.Enter(t, file("apps/a.yaml", configMap("a"))+
+		file("prod/a.yaml", kustomization("apps", "apps"))+file("off/a.yaml", kustomization("off", "elsewhere")))
+	read, err := Read([]string{"."}, options("."))
+	if err != nil {
+		t.Fatal(err)
+	}
+	workspacetest.Expect(t, doubted(read), []string{"off"})
+}
+
+func doubted(read *Workspace) []string {
+	var names []string
 	for _, d := range read.Deployments {
 		for _, object := range d.Objects {
 			if object.Doubt != nil {
-				doubted = append(doubted, object.Object.GetName())
+				names = append(names, object.Object.GetName())
 			}
 		}
 	}
-	workspacetest.Expect(t, doubted, []string{"lacking", "spare"})
+	return names
 }
 
 func TestReadState(t *testing.T) {

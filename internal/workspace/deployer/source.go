@@ -45,7 +45,7 @@ func (s *Site) Resolve(source GitSource, place finding.Place) (Folder, *finding.
 		return folder, fault
 	}
 	if source.URL == "" {
-		return Folder{}, Elsewhere.At(place, fmt.Sprintf("%s is not in the input, and this repository has no %s", source.Name, source.Path))
+		return Folder{}, Elsewhere.At(place, source.Name+" is not in the input, and nothing shows that it is this repository")
 	}
 	tree, fault := s.Pulled.Git(lock.Git{URL: source.URL, Revision: source.Revision, Semver: source.Semver})
 	return Within(tree, fault, source.Path, place)
