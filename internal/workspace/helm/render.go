@@ -21,8 +21,8 @@ const maxLookupRounds = 30
 
 // The doubts for a chart that asks for a value, by who could give it.
 var (
-	needsValues         = finding.Doubt{Label: "are charts that ask for a value", Remedy: "give it with --values or --set, or in ci/*-values.yaml"}
-	needsDeclaredValues = finding.Doubt{Label: "are releases whose chart asks for a value", Remedy: "give it where the release is declared"}
+	needsValues         = finding.Doubt{Label: "need a value that a chart asks for", Remedy: "give it with --values or --set, or in ci/*-values.yaml"}
+	needsDeclaredValues = finding.Doubt{Label: "need a value that a release does not give", Remedy: "give it where the release is declared"}
 )
 
 // run is one rendering of a release, seen from the parent.
