@@ -138,7 +138,20 @@ func (p *plan) layOut(rendered manifests, served []string) []*input.Item {
 	hooks = p.addHooks(hooks, func(h hook) bool { return slices.Contains(h.events, p.phases.post) })
 	// The rest wait for a test, a rollback, an upgrade or the end, and then meet the release as it is now.
 	p.addHooks(hooks, func(hook) bool { return true })
+	p.refuseNameless(rendered.templates)
 	return slices.Concat(rendered.faults, rendered.crds, rendered.templates, implied)
+}
+
+// refuseNameless refuses what has only a generateName, if the release is known to be applied on the server's side.
+func (p *plan) refuseNameless(items []*input.Item) {
+	if p.client().Method != deployment.ServerSide {
+		return
+	}
+	for _, item := range items {
+		if item.Object != nil && item.Object.GetName() == "" && item.Object.GetGenerateName() != "" {
+			p.treat(item).Refusal = func(string) string { return "resource name may not be empty: a server-side apply cannot use generateName" }
+		}
+	}
 }
 
 func (p *plan) nextWave() int {

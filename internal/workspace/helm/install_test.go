@@ -136,6 +136,17 @@ func TestAKindMustBeServedBeforeTheAction(t *testing.T) {
 	}
 }
 
+func TestAServerSideApplyNeedsAName(t *testing.T) {
+	release := files{"templates/a.yaml": "{apiVersion: v1, kind: ConfigMap, metadata: {generateName: a-}}"}.release()
+	release.Declared = finding.Place{File: "release.yaml"}
+	for _, clientSide := range []bool{false, true} {
+		release.OnInstall.ClientSide = clientSide
+		if refused := newRenderer().Install(release).Objects[0].Refusal != nil; refused == clientSide {
+			t.Errorf("with ClientSide %v, refused is %v", clientSide, refused)
+		}
+	}
+}
+
 func TestOwnership(t *testing.T) {
 	stored := func(name, namespace string) string {
 		return fmt.Sprintf("{apiVersion: v1, kind: ConfigMap, metadata: {name: a, labels: {%s: Helm}, annotations: {%s: %s, %s: %s}}}",
