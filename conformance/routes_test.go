@@ -31,7 +31,7 @@ func TestWitnessesOfSeveralSteps(t *testing.T) {
 		t.Fatalf("only %d witnesses", len(witnesses))
 	}
 	node := server.Target{Kind: corev1.SchemeGroupVersion.WithKind("Node"), Name: "n1"}
-	unlabel := server.Request{Verb: server.Patch, Target: node, Body: []byte(`{"metadata": {"labels": null}}`)}
+	unlabel := server.Request{Verb: server.Patch, Target: node, Body: []byte(`{"metadata": {"labels": {"node-restriction.kubernetes.io/pci": null}}}`)}
 	all := *witnesses[0]
 	all.Cluster, all.Steps = nil, nil
 	for _, witness := range witnesses {

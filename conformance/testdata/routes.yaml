@@ -1,7 +1,14 @@
 # One trusted label, and a user for each route of several steps that a real server can replay.
 apiVersion: v1
 kind: Node
-metadata: {name: n1}
+metadata: {name: n1, labels: {kubernetes.io/hostname: n1}}
+---
+# kubeadm makes this binding, and a bare API server does not.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata: {name: "kubeadm:cluster-admins"}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: cluster-admin}
+subjects: [{kind: Group, name: "kubeadm:cluster-admins"}]
 ---
 apiVersion: node.k8s.io/v1
 kind: RuntimeClass
