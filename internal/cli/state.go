@@ -2,6 +2,7 @@ package cli
 
 import (
 	"fmt"
+	"io"
 	"maps"
 	"slices"
 	"strings"
@@ -47,7 +48,7 @@ func (s *offlineSetup) readState(cmd *cobra.Command, files *confine.Files, paths
 	if err != nil {
 		return nil, err
 	}
-	items, err := oneCluster(read, s.only)
+	items, err := oneCluster(read, s.only, cmd.ErrOrStderr())
 	if err != nil {
 		return nil, err
 	}
@@ -96,7 +97,8 @@ func (s *offlineSetup) stateIn(cluster string) []*input.Item {
 }
 
 // oneCluster returns the objects that no root leads to, and those of the only cluster or of the given one.
-func oneCluster(state *workspace.State, given string) ([]*input.Item, error) {
+// If there are several and none is given, it takes them all for one, and says so.
+func oneCluster(state *workspace.State, given string, notes io.Writer) ([]*input.Item, error) {
 	var names []string
 	for _, cluster := range state.Clusters {
 		if cluster.Name != "" {
@@ -107,7 +109,8 @@ func oneCluster(state *workspace.State, given string) ([]*input.Item, error) {
 		return state.Items(), nil
 	}
 	if given == "" {
-		return nil, fmt.Errorf("the paths hold several clusters; pick one with --cluster: %s", strings.Join(names, ", "))
+		fmt.Fprintln(notes, report.Printable("kubeverdict: these clusters are taken for one; pick one with --cluster: "+strings.Join(names, ", ")))
+		return state.Items(), nil
 	}
 	name, err := pickCluster(given, names)
 	state.Clusters = slices.DeleteFunc(state.Clusters, func(cluster workspace.Cluster) bool { return cluster.Name != "" && cluster.Name != name })

@@ -48,8 +48,10 @@ func identify(baseline string, f finding.Finding, file string) known {
 // comparable returns what must be equal for an entry to accept a finding. It makes the entries of earlier releases match.
 func (k known) comparable() known {
 	k.Message = plain.Message(k.Message)
-	// Why a verdict is unknown is said in our own words, which may improve, as may what we blank out about a Secret.
-	if k.Rule == finding.Unknown.Name || strings.HasPrefix(k.Object, "Secret ") && strings.Contains(k.Message, input.Redacted) {
+	k.Message, _, _ = strings.Cut(k.Message, " does not finish within ") // The limit of a node feature rule has changed.
+	// These messages are in our own words, or have parts blanked out, and both may improve.
+	isDocument := k.Rule == finding.Denied.Name && k.Object == ""
+	if k.Rule == finding.Unknown.Name || isDocument || strings.HasPrefix(k.Object, "Secret ") {
 		k.Message = ""
 	}
 	return k
@@ -83,23 +85,13 @@ func ReadBaseline(files *confine.Files, path string) (*Baseline, error) {
 // Accept gives the reason to suppress a finding, or "". The entry may name the finding's file, or that of its object.
 func (b *Baseline) Accept(f finding.Finding) string {
 	for _, file := range []string{f.File, cmp.Or(f.SubjectFile, f.File)} {
-		key := identify(b.path, f, file)
-		for _, candidate := range []known{key.comparable(), redactedLike(key)} {
-			if indexes := b.unused[candidate]; len(indexes) > 0 {
-				b.unused[candidate] = indexes[1:]
-				return "in the baseline"
-			}
+		key := identify(b.path, f, file).comparable()
+		if indexes := b.unused[key]; len(indexes) > 0 {
+			b.unused[key] = indexes[1:]
+			return "in the baseline"
 		}
 	}
 	return ""
-}
-
-// redactedLike is the key of an entry about a Secret in which an earlier release blanked out more than we do now.
-func redactedLike(k known) known {
-	if strings.HasPrefix(k.Object, "Secret ") {
-		k.Message = ""
-	}
-	return k
 }
 
 // Stale names the entries that have accepted nothing, among those that the run could have met.
