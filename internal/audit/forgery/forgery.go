@@ -146,6 +146,7 @@ func (s *Search) NotTried() []string {
 	routes := []string{
 		"what other operators would do for a request", "escapes from a container, other than by a hostPath",
 		"credentials kept in ordinary Secrets", "bootstrap tokens", "constrained impersonation",
+		"mounting a token's Secret", "attaching to a Pod", "escalating the role of another identity", "relabelling a Namespace to admit a Pod",
 		fmt.Sprintf("routes with more than %d requests before the last", mostRequests),
 	}
 	for _, name := range s.cutShort {
