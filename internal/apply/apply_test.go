@@ -36,8 +36,8 @@ func batch(key, manifests string, options ...func(*deployment.Deployment)) Batch
 	return b
 }
 
-func object(i int, change func(*deployment.Object)) func(*deployment.Deployment) {
-	return func(d *deployment.Deployment) { change(&d.Objects[i]) }
+func first(change func(*deployment.Object)) func(*deployment.Deployment) {
+	return func(d *deployment.Deployment) { change(&d.Objects[0]) }
 }
 
 func client(c deployment.Client) func(*deployment.Deployment) {
@@ -127,7 +127,7 @@ func TestOrder(t *testing.T) {
 		scenario{state: documents(shop, account), change: []Batch{batch("a", documents(pod, policy("false", "")))}}.expect(t, "denied; .*refused", "allowed", "allowed")
 	})
 	t.Run("an object of a later wave does not exist yet", func(t *testing.T) {
-		hook := object(0, func(o *deployment.Object) { o.Wave = -1 })
+		hook := first(func(o *deployment.Object) { o.Wave = -1 })
 		scenario{state: shop, change: []Batch{batch("a", documents(pod, account), hook)}}.expect(t, `denied; .*serviceaccount "web" not found`, "allowed")
 	})
 	t.Run("an object of a later deployment is waited for", func(t *testing.T) {
@@ -160,13 +160,13 @@ func TestWhatAClientDoesWithAStoredObject(t *testing.T) {
 		"refuse to send":      {func(o *deployment.Object) { o.Refusal = func(namespace string) string { return "not in " + namespace } }, "denied; not in default"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			scenario{base: []Batch{batch("a", frozen("x"))}, change: []Batch{batch("a", frozen("z"), object(0, test.treat))}}.expect(t, test.want)
+			scenario{base: []Batch{batch("a", frozen("x"))}, change: []Batch{batch("a", frozen("z"), first(test.treat))}}.expect(t, test.want)
 		})
 	}
 }
 
 func TestAClientObjectsOnlyToOthersObjects(t *testing.T) {
-	objects := object(0, func(o *deployment.Object) {
+	objects := first(func(o *deployment.Object) {
 		o.Objection = func(stored *unstructured.Unstructured) string { return stored.GetName() + " is taken" }
 	})
 	scenario{base: []Batch{batch("a", frozen("x"))}, change: []Batch{batch("a", frozen("x"), objects)}}.expect(t, "allowed")
@@ -187,7 +187,7 @@ func TestClientSideApply(t *testing.T) {
 func TestPruning(t *testing.T) {
 	job := `{apiVersion: batch/v1, kind: Job, metadata: {name: j, namespace: shop}, spec: {template: {spec: {
   restartPolicy: Never, serviceAccountName: web, containers: [{name: c, image: c}]}}}}`
-	kept := object(0, func(o *deployment.Object) { o.Kept = true })
+	kept := first(func(o *deployment.Object) { o.Kept = true })
 	for name, test := range map[string]struct {
 		base, change Batch
 		pruned       bool
@@ -252,7 +252,7 @@ func TestARefusalThatRestsOnAGuessIsUnknown(t *testing.T) {
 
 func TestOnlyAGapThatIsReadMakesADenialUnknown(t *testing.T) {
 	image := objpath.Of("spec", "containers").Index(0).Key("image")
-	gap := object(0, func(o *deployment.Object) {
+	gap := first(func(o *deployment.Object) {
 		o.Gaps = []input.Gap{{Path: image, What: "${TAG}", Doubt: finding.Placeholder}}
 	})
 	const variable = `variables: [{name: image, expression: "object.spec.containers[0].image"}],`

@@ -1,15 +1,17 @@
 package apply
 
 import (
-	"bytes"
-	"encoding/json"
+	"fmt"
 	"slices"
 
+	admissionv1 "k8s.io/api/admissionregistration/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/kubeverdict/kubeverdict/internal/celreads"
 	"github.com/kubeverdict/kubeverdict/internal/finding"
+	"github.com/kubeverdict/kubeverdict/internal/objpath"
 	"github.com/kubeverdict/kubeverdict/internal/outcome"
 	"github.com/kubeverdict/kubeverdict/internal/server"
 )
@@ -72,15 +74,6 @@ func (s *Session) objectsAround(entries []*entry) []server.Object {
 	return objects
 }
 
-// policyReadsOwners looks for the field's name anywhere in a policy or webhook. It may doubt too much, which only costs time.
-func policyReadsOwners(object server.Object) bool {
-	if object.GroupVersionKind().Group != admissionGroup {
-		return false
-	}
-	spec, _ := json.Marshal([]any{object.Object["spec"], object.Object["webhooks"]}) // It came from JSON.
-	return bytes.Contains(spec, []byte("managedFields"))
-}
-
 var released = &unstructured.Unstructured{}
 
 // release lets go of an object's fields once nothing will read them. They are half of what a large run holds.
@@ -98,4 +91,31 @@ func (p *pass) release(e *entry, at phase) {
 func (p *pass) mayHoldAggregation(phase []*entry) bool {
 	return p.shortcuts && p.sender.isAdministrator() && !p.cluster.HasInterceptors() &&
 		!slices.ContainsFunc(phase, func(e *entry) bool { return e.object().Object["aggregationRule"] != nil && !e.untracked })
+}
+
+// policyReadsOwners reports whether any CEL of a policy or a webhook may see managedFields.
+func policyReadsOwners(object server.Object) bool {
+	if object.GroupVersionKind().Group != admissionGroup {
+		return false
+	}
+	var (
+		variables   []admissionv1.Variable
+		expressions []string
+	)
+	objpath.Walk(object.Object, func(path objpath.Path, value any) bool {
+		expression, isText := value.(string)
+		switch {
+		case !isText || !slices.Contains([]string{"expression", "messageExpression", "valueExpression"}, path[len(path)-1].Key):
+		case path.HasPrefix(objpath.Of("spec", "variables")):
+			name, _ := path[:len(path)-1].Key("name").Get(object.Object)
+			variables = append(variables, admissionv1.Variable{Name: fmt.Sprint(name), Expression: expression})
+		default:
+			expressions = append(expressions, expression)
+		}
+		return true
+	})
+	uses := celreads.Of(variables, expressions...)
+	return slices.ContainsFunc([]string{celreads.Object, celreads.OldObject, celreads.Params, celreads.NamespaceObject}, func(root string) bool {
+		return uses.Reads(root, objpath.Of("metadata", "managedFields"))
+	})
 }

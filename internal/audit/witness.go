@@ -7,8 +7,9 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/kubeverdict/kubeverdict/internal/confine"
 	"sigs.k8s.io/yaml"
+
+	"github.com/kubeverdict/kubeverdict/internal/confine"
 )
 
 var notInFileName = regexp.MustCompile(`[^a-z0-9]+`)

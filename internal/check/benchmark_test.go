@@ -104,9 +104,10 @@ func plainFiles(items []*input.Item) *workspace.Workspace {
 // BenchmarkDenials measures the cost of placing faults.
 func BenchmarkDenials(b *testing.B) {
 	const objects = 1000
+	documents := strings.Split(application, "---\n")
+	workload := documents[len(documents)-1]
 	var file strings.Builder
 	for i := range objects {
-		workload := application[strings.Index(application, "apiVersion: apps/v1"):]
 		file.WriteString("---\n" + strings.ReplaceAll(strings.Replace(workload, "{app: NAME}", "{app: other}", 1), "NAME", fmt.Sprint("app-", i)))
 	}
 	for b.Loop() {

@@ -59,8 +59,8 @@ func (f *Files) name(paths []string) *Files {
 		if path == "-" {
 			continue
 		}
-		real := f.Real(path)
-		if home := f.typedIn(path); f.Strict && home != "" && (!Holds(home, real) || inGitFolder(home, real)) {
+		resolved := f.Real(path)
+		if home := f.typedIn(path); f.Strict && home != "" && (!Holds(home, resolved) || inGitFolder(home, resolved)) {
 			f.Checkouts = append(f.Checkouts, home)
 			continue
 		}
@@ -69,8 +69,8 @@ func (f *Files) name(paths []string) *Files {
 		if err == nil && !isFolder {
 			f.direct[path] = true
 		}
-		f.Named = append(f.Named, real)
-		f.Checkouts = append(f.Checkouts, f.home(real, isFolder))
+		f.Named = append(f.Named, resolved)
+		f.Checkouts = append(f.Checkouts, f.home(resolved, isFolder))
 	}
 	slices.Sort(f.Named)
 	slices.Sort(f.Checkouts)
@@ -79,14 +79,14 @@ func (f *Files) name(paths []string) *Files {
 }
 
 // home returns the checkout of a real path, or else the folder that stands for one.
-func (f *Files) home(real string, isFolder bool) string {
-	switch checkout := f.Checkout(real); {
+func (f *Files) home(resolved string, isFolder bool) string {
+	switch checkout := f.Checkout(resolved); {
 	case checkout != "":
 		return checkout
 	case isFolder:
-		return real
+		return resolved
 	}
-	return filepath.Dir(real)
+	return filepath.Dir(resolved)
 }
 
 // typedIn returns the checkout in which a path lies before its links are followed.
@@ -134,9 +134,9 @@ func (f *Files) isCheckout(folder string) bool {
 // For returns what the files at a path may lead to. It leaves out the other
 // checkouts, of which the command line named only a part.
 func (f *Files) For(path string) *Files {
-	real := f.Real(path)
+	resolved := f.Real(path)
 	narrow := *f
-	narrow.Checkouts = slices.DeleteFunc(slices.Clone(f.Checkouts), func(checkout string) bool { return !Holds(checkout, real) })
+	narrow.Checkouts = slices.DeleteFunc(slices.Clone(f.Checkouts), func(checkout string) bool { return !Holds(checkout, resolved) })
 	if len(narrow.Checkouts) == 0 {
 		return f
 	}
@@ -153,9 +153,9 @@ func (f *Files) Reach(path string) (*Files, error) {
 	if f.Strict || !errors.Is(err, ErrOutside) || f.leavesByLink(path) {
 		return nil, err
 	}
-	real := f.Real(path)
-	wider := f.with(real)
-	if checkout := f.Checkout(real); checkout != "" {
+	resolved := f.Real(path)
+	wider := f.with(resolved)
+	if checkout := f.Checkout(resolved); checkout != "" {
 		wider.Checkouts = append(slices.Clip(f.Checkouts), checkout)
 	}
 	return wider, nil
@@ -181,20 +181,20 @@ func (f *Files) ReachBase(folder string) (*Files, error) {
 	if f.Strict || !errors.Is(err, ErrOutside) {
 		return nil, err
 	}
-	real := f.Real(folder)
-	wider := f.with(real)
+	resolved := f.Real(folder)
+	wider := f.with(resolved)
 	for _, name := range []string{"kustomization.yaml", "kustomization.yml", "Kustomization"} {
-		if wider.Exists(filepath.Join(real, name)) {
+		if wider.Exists(filepath.Join(resolved, name)) {
 			return wider, nil
 		}
 	}
 	return nil, err
 }
 
-func (f *Files) with(real string) *Files {
+func (f *Files) with(resolved string) *Files {
 	wider := *f
-	at, _ := slices.BinarySearch(f.Named, real)
-	wider.Named = slices.Insert(slices.Clone(f.Named), at, real)
+	at, _ := slices.BinarySearch(f.Named, resolved)
+	wider.Named = slices.Insert(slices.Clone(f.Named), at, resolved)
 	return &wider
 }
 
@@ -215,12 +215,12 @@ type place struct{ root, name string }
 func (p place) path() string { return filepath.Join(p.root, p.name) }
 
 func (f *Files) locate(op, path string) (place, error) {
-	real := f.Real(path)
+	resolved := f.Real(path)
 	reason := ErrOutside
-	for root := real; ; root = filepath.Dir(root) {
+	for root := resolved; ; root = filepath.Dir(root) {
 		if _, named := slices.BinarySearch(f.Named, root); named || slices.Contains(f.Checkouts, root) {
-			if !inGitFolder(root, real) {
-				return split(root, real), nil
+			if !inGitFolder(root, resolved) {
+				return split(root, resolved), nil
 			}
 			reason = ErrGitFolder
 		}
@@ -230,21 +230,21 @@ func (f *Files) locate(op, path string) (place, error) {
 	}
 }
 
-func split(root, real string) place {
-	if root == real && filepath.Dir(root) != root { // it may be a file, which cannot be a root
+func split(root, resolved string) place {
+	if root == resolved && filepath.Dir(root) != root { // it may be a file, which cannot be a root
 		return place{filepath.Dir(root), filepath.Base(root)}
 	}
-	return place{root, filepath.Join(".", real[len(root):])}
+	return place{root, filepath.Join(".", resolved[len(root):])}
 }
 
 // Holds reports whether a real path is a folder, or lies below it.
-func Holds(folder, real string) bool {
+func Holds(folder, resolved string) bool {
 	const separator = string(filepath.Separator)
-	return strings.HasPrefix(real+separator, strings.TrimSuffix(folder, separator)+separator)
+	return strings.HasPrefix(resolved+separator, strings.TrimSuffix(folder, separator)+separator)
 }
 
-func inGitFolder(root, real string) bool {
-	for name := range strings.SplitSeq(real[len(root):], string(filepath.Separator)) {
+func inGitFolder(root, resolved string) bool {
+	for name := range strings.SplitSeq(resolved[len(root):], string(filepath.Separator)) {
 		if strings.EqualFold(name, ".git") {
 			return true
 		}

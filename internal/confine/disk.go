@@ -36,15 +36,15 @@ func (f *Files) Real(path string) string {
 	if !filepath.IsAbs(path) { // Join would drop a ".." along with the link before it.
 		path = f.disk().workingDirectory() + string(filepath.Separator) + path
 	}
-	if real, err := f.disk().resolve(path); err == nil {
-		return real
+	if resolved, err := f.disk().resolve(path); err == nil {
+		return resolved
 	}
 	links := 0
 	return follow(f.disk(), path, &links)
 }
 
 func follow(d disk, path string, links *int) string {
-	folder, name := filepath.Split(strings.TrimRight(path, "/"+string(filepath.Separator)))
+	folder, name := filepath.Split(strings.TrimRight(filepath.FromSlash(path), string(filepath.Separator)))
 	if name == "" {
 		return filepath.Clean(path)
 	}

@@ -18,7 +18,7 @@ var Unreadable = &finding.Rule{
 
 // reportUnreadable gives each *DecodeError in an error to its object of the change. An object of the state is named when that is loaded.
 func (c *Change) reportUnreadable(err error) {
-	if joined, ok := err.(interface{ Unwrap() []error }); ok { //nolint:errorlint // Each of them is wanted, not the first.
+	if joined, ok := err.(interface{ Unwrap() []error }); ok { // Each of them is wanted, not the first.
 		for _, each := range joined.Unwrap() {
 			c.reportUnreadable(each)
 		}

@@ -109,6 +109,11 @@ func (p Place) String() string {
 	return fmt.Sprintf("%s:%d:%d", p.File, p.Line, p.Column)
 }
 
+// Location is String under a name that also reads well for a finding.
+func (p Place) Location() string {
+	return p.String()
+}
+
 // ByPlace orders findings by file, line and column.
 func ByPlace(a, b Finding) int {
 	return cmp.Or(cmp.Compare(a.File, b.File), cmp.Compare(a.Line, b.Line), cmp.Compare(a.Column, b.Column))

@@ -21,7 +21,7 @@ func TestAFindingInWords(t *testing.T) {
 }
 
 func TestSeveritiesAreOrdered(t *testing.T) {
-	if Error.Compare(Warning) <= 0 || Warning.Compare(Note) <= 0 || Note.Compare(Off) <= 0 || Error.Compare(Error) != 0 {
+	if Error.Compare(Warning) <= 0 || Warning.Compare(Note) <= 0 || Note.Compare(Off) <= 0 || Warning.Compare(Error) >= 0 {
 		t.Error("the order should be off, note, warning, error")
 	}
 }

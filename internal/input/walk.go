@@ -84,7 +84,7 @@ func (w *Walker) first(realPath string) bool {
 // node is a file or folder on the walk.
 type node struct {
 	*origin
-	path, relative, real string
+	path, relative, resolved string
 	// segments is the node's place for gitignore, which does not resolve links.
 	segments []string
 	ignores  []gitignore.Pattern
@@ -96,29 +96,29 @@ type node struct {
 type origin struct {
 	files *confine.Files
 	// isTracked reports whether git tracks a real path, or anything under it.
-	isTracked func(real string) bool
+	isTracked func(resolved string) bool
 }
 
 func (w *Walker) top(files *confine.Files, path string) node {
-	real := files.Real(path)
-	top := node{origin: &origin{files: files, isTracked: trackedIn(files)}, path: path, real: real, segments: segments(real)}
+	resolved := files.Real(path)
+	top := node{origin: &origin{files: files, isTracked: trackedIn(files)}, path: path, resolved: resolved, segments: segments(resolved)}
 	if w.Repository {
-		top.ignores = inheritedIgnores(files, real)
+		top.ignores = inheritedIgnores(files, resolved)
 	}
 	return top
 }
 
 // trackedIn reads the index of a checkout only once something in it is ignored.
-func trackedIn(files *confine.Files) func(real string) bool {
+func trackedIn(files *confine.Files) func(resolved string) bool {
 	checkouts, indexes := map[string]string{}, map[string]func(string) bool{}
-	return func(real string) bool {
-		folder := filepath.Dir(real)
+	return func(resolved string) bool {
+		folder := filepath.Dir(resolved)
 		top, known := checkouts[folder]
 		if !known {
 			top = files.Checkout(folder)
 			checkouts[folder] = top
 		}
-		within, err := filepath.Rel(top, real)
+		within, err := filepath.Rel(top, resolved)
 		if top == "" || err != nil {
 			return false
 		}
@@ -130,7 +130,7 @@ func trackedIn(files *confine.Files) func(real string) bool {
 }
 
 func (w *Walker) walk(parent node) {
-	if !w.first(parent.real) {
+	if !w.first(parent.resolved) {
 		return
 	}
 	entries, err := parent.files.ReadDir(parent.path)
@@ -149,12 +149,12 @@ func (w *Walker) walk(parent node) {
 func (w *Walker) visit(parent node, entry fs.DirEntry) {
 	name, child := entry.Name(), parent
 	child.path, child.relative = filepath.Join(parent.path, name), filepath.Join(parent.relative, name)
-	child.real, child.segments = filepath.Join(parent.real, name), append(slices.Clip(parent.segments), name)
+	child.resolved, child.segments = filepath.Join(parent.resolved, name), append(slices.Clip(parent.segments), name)
 	isFolder := entry.IsDir()
 	var unfollowed error
 	if entry.Type()&fs.ModeSymlink != 0 {
 		_, unfollowed = parent.files.Stat(child.path)
-		isFolder, child.real = parent.files.LeadsToFolder(child.path), parent.files.Real(child.path)
+		isFolder, child.resolved = parent.files.LeadsToFolder(child.path), parent.files.Real(child.path)
 	}
 	harmless := unfollowed == nil || errors.Is(unfollowed, fs.ErrNotExist) || confine.IsRefusal(unfollowed)
 	if name == ".git" || !isFolder && !isManifestName(name) && harmless {
@@ -165,7 +165,7 @@ func (w *Walker) visit(parent node, entry fs.DirEntry) {
 		w.Skipped = append(w.Skipped, Skipped{File: child.path, Reason: reason})
 	case isFolder && unfollowed == nil:
 		w.walk(child)
-	case unfollowed != nil || w.first(child.real):
+	case unfollowed != nil || w.first(child.resolved):
 		w.Files = append(w.Files, File{Path: child.path, From: parent.files, Relative: child.relative, Err: unfollowed})
 	}
 }
@@ -176,14 +176,14 @@ func (w *Walker) whySkip(parent node, child *node, isFolder bool) string {
 	switch {
 	case strings.HasPrefix(name, "."):
 		return "hidden"
-	case isFolder && confine.Holds(child.real, parent.real):
+	case isFolder && confine.Holds(child.resolved, parent.resolved):
 		return SkipLoop
 	case !w.Repository:
 		return ""
 	}
 	child.inIgnored = parent.inIgnored || gitignore.NewMatcher(parent.ignores).Match(child.segments, isFolder)
 	switch {
-	case child.inIgnored && !child.isTracked(filepath.Join(parent.real, name)):
+	case child.inIgnored && !child.isTracked(filepath.Join(parent.resolved, name)):
 		return "named in .gitignore"
 	case isFolder && (name == "node_modules" || name == "vendor" && child.files.Exists(filepath.Join(child.path, "modules.txt"))):
 		return "holds other projects' code"

@@ -57,7 +57,7 @@ type Result struct {
 
 // About names the result's object or, if it has none, what could not be read.
 func (r *Result) About() string {
-	return cmp.Or(r.Subject.String(), r.Source, "the document")
+	return cmp.Or(r.String(), r.Source, "the document")
 }
 
 // Start is the place of the object as a whole.

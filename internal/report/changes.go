@@ -52,7 +52,7 @@ var changeMarks = map[check.ChangeKind]string{check.Added: "+", check.Changed: "
 
 // changeLine names an object and says what happens to it.
 func changeLine(change check.Change) string {
-	line := changeMarks[change.Change] + " " + change.Subject.String()
+	line := changeMarks[change.Change] + " " + change.String()
 	if change.Cluster == "" && change.Source != "" {
 		line += ", in " + change.Source
 	}

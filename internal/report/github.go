@@ -31,7 +31,7 @@ func GitHub(w io.Writer, report *check.Report) error {
 		}
 		title := escapeProperty.Replace(Printable(label(problem.Finding) + ": " + problem.about))
 		// A job's log shows only the text, and GitHub annotates only the first few.
-		text := problem.Place.String() + ": " + problem.about + ": " + shorten(problem.Text())
+		text := problem.Location() + ": " + problem.about + ": " + shorten(problem.Text())
 		fmt.Fprintf(out, "::%s %s,title=%s::%s\n", githubCommands[problem.Severity], properties, title, escapeData.Replace(Printable(text)))
 	}
 	// The totals hold users' names too. As a command's data, they cannot start another.

@@ -77,7 +77,7 @@ func JUnit(w io.Writer, report *check.Report) error {
 		test := junitCase{Name: result.About(), Class: result.File}
 		var failures, warnings []string
 		for _, problem := range problems[i] {
-			line := problem.Place.String() + ": " + problem.Text()
+			line := problem.Location() + ": " + problem.Text()
 			switch problem.Severity {
 			case finding.Error:
 				if failures = append(failures, line); test.Failure == nil {
@@ -95,7 +95,7 @@ func JUnit(w io.Writer, report *check.Report) error {
 		suites.add(cmp.Or(result.Source, result.File), test)
 	}
 	for _, problem := range problems[-1] { // They are about no object.
-		test, line := junitCase{Name: problem.Rule, Class: problem.File}, problem.Place.String()+": "+problem.Text()
+		test, line := junitCase{Name: problem.Rule, Class: problem.File}, problem.Location()+": "+problem.Text()
 		if problem.Severity == finding.Error {
 			test.Failure = &junitMessage{Message: problem.Text(), Text: line}
 		} else {

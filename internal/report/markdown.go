@@ -103,7 +103,7 @@ func writeFaultTable(out *bufio.Writer, room int, entries []listed) {
 	slices.SortStableFunc(groups, func(a, b alike) int { return b.Severity.Compare(a.Severity) })
 	rows := make([]string, len(groups))
 	for i, group := range groups {
-		where := group.Place.String()
+		where := group.Location()
 		if len(group.others) > 0 {
 			where += " and " + count(len(group.others), "other place")
 		}

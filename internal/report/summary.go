@@ -31,7 +31,7 @@ func WhySkipped(skipped []input.Skipped) string {
 func summary(report *check.Report) []string {
 	lines := slices.Concat([]string{totals(report)}, unknowns(report))
 	for _, stale := range report.Stale[:min(len(report.Stale), mostNames)] {
-		lines = append(lines, "stale: "+stale.Place.String()+": "+shortenTo(stale.Message, maxExcerpt))
+		lines = append(lines, "stale: "+stale.Location()+": "+shortenTo(stale.Message, maxExcerpt))
 	}
 	if rest := len(report.Stale) - mostNames; rest > 0 {
 		lines = append(lines, fmt.Sprintf("stale: %d more, which -o json lists", rest))

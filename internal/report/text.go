@@ -71,7 +71,7 @@ func (w textWriter) paint(severity finding.Severity, text string) string {
 }
 
 func (w textWriter) header(problem finding.Finding, about string) {
-	fmt.Fprintf(w, "%s: %s: %s\n", oneLine(problem.Place.String()), w.paint(problem.Severity, label(problem)), oneLine(about))
+	fmt.Fprintf(w, "%s: %s: %s\n", oneLine(problem.Location()), w.paint(problem.Severity, label(problem)), oneLine(about))
 }
 
 const (
@@ -104,7 +104,7 @@ func (w textWriter) others(entries []listed) {
 	const few, width = 8, 100
 	if len(entries) <= few {
 		for _, entry := range entries {
-			fmt.Fprintf(w, "%sthe same at %s: %s\n", gutter, oneLine(entry.Place.String()), oneLine(entry.about))
+			fmt.Fprintf(w, "%sthe same at %s: %s\n", gutter, oneLine(entry.Location()), oneLine(entry.about))
 		}
 		return
 	}

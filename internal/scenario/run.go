@@ -98,7 +98,7 @@ func Run(tests []*Test, options Options) (*Report, error) {
 	reported := map[string]bool{}
 	for _, test := range report.Tests {
 		for _, f := range test.findings { // Tests often share their state.
-			if key := f.Place.String() + f.Message; !reported[key] {
+			if key := f.Location() + f.Message; !reported[key] {
 				reported[key], report.Findings = true, append(report.Findings, f)
 			}
 		}

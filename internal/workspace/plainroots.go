@@ -104,11 +104,11 @@ func (r *reader) plainObjects(t *root) []*input.Item {
 		items = append(items, s.followed...)
 	}
 	for _, manifest := range r.plain {
-		real := r.realPaths()[manifest]
-		if manifest.Skip != "" || r.claimed[real] || !t.takesRest && !confine.Holds(t.realFolder, real) {
+		resolved := r.realPaths()[manifest]
+		if manifest.Skip != "" || r.claimed[resolved] || !t.takesRest && !confine.Holds(t.realFolder, resolved) {
 			continue
 		}
-		if slices.ContainsFunc(t.seeds, func(s *seed) bool { return s.leadsTo(real) && !s.leadsTo(s.real) }) {
+		if slices.ContainsFunc(t.seeds, func(s *seed) bool { return s.leadsTo(resolved) && !s.leadsTo(s.real) }) {
 			continue // It will be deployed, perhaps with other values.
 		}
 		for _, item := range manifest.Items {

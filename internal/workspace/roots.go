@@ -2,7 +2,6 @@ package workspace
 
 import (
 	"cmp"
-
 	"path/filepath"
 	"slices"
 

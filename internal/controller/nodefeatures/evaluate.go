@@ -89,7 +89,7 @@ func (run *nodeRun) apply(rule *Rule) error {
 	}
 	if output.fault != nil {
 		run.Problems = append(run.Problems, output.fault)
-		return nil
+		return nil //nolint:nilerr // NFD goes on with the next rule.
 	}
 	source := Entry{Rule: rule, Because: output.because}
 	run.collect(run.Labels, output.Labels, source)

@@ -25,9 +25,9 @@ func parse[T any](t *testing.T, text string) *T {
 	return value
 }
 
-func rulesOf(t *testing.T, name, rules string) *nfd.NodeFeatureRule {
+func rulesOf(t *testing.T, rules string) *nfd.NodeFeatureRule {
 	t.Helper()
-	return parse[nfd.NodeFeatureRule](t, "{metadata: {name: "+name+"}, spec: {rules: ["+rules+"]}}")
+	return parse[nfd.NodeFeatureRule](t, "{metadata: {name: r}, spec: {rules: ["+rules+"]}}")
 }
 
 func featureOf(t *testing.T, namespace, name, spec string) *nfd.NodeFeature {
@@ -56,7 +56,7 @@ func predict(t *testing.T, master *Master, node string) *Outcome {
 
 func onMachine(t *testing.T, settings Settings, rules string) *Master {
 	t.Helper()
-	return New(settings, []*nfd.NodeFeatureRule{rulesOf(t, "r", rules)}, []*nfd.NodeFeature{machine(t)}, "")
+	return New(settings, []*nfd.NodeFeatureRule{rulesOf(t, rules)}, []*nfd.NodeFeature{machine(t)}, "")
 }
 
 const bareNode = "{metadata: {name: n1}}"
@@ -177,7 +177,7 @@ func TestNodesShareAVerdictOnlyIfTheirFeaturesAgree(t *testing.T) {
 }
 
 func TestWhyALabelIsAbsent(t *testing.T) {
-	rules := rulesOf(t, "r", `{name: old, labels: {a: b}, matchFeatures: [{feature: kernel.version, matchExpressions: {major: {op: Lt, value: ["5"]}}}]},
+	rules := rulesOf(t, `{name: old, labels: {a: b}, matchFeatures: [{feature: kernel.version, matchExpressions: {major: {op: Lt, value: ["5"]}}}]},
 		{name: other, labels: {b: c}, matchFeatures: [{feature: usb.device}]}`)
 	got := predict(t, New(Settings{}, []*nfd.NodeFeatureRule{rules}, []*nfd.NodeFeature{machine(t)}, prefix+"a"), bareNode).WhyNot
 	if diff := cmp.Diff([]string{`rule "old" of NodeFeatureRule r does not match: kernel.version major Lt [5] fails for "6"`}, got); diff != "" {
@@ -206,7 +206,7 @@ func TestTemplatesGiveWhatNFDsExecuteGives(t *testing.T) {
 		`varsTemplate: "no pair", matchFeatures: ` + video,
 		`varsTemplate: "{{ range }}", matchFeatures: ` + video,
 	} {
-		rule, features := RulesOf(rulesOf(t, "r", "{name: a, "+fields+"}"))[0], &machine(t).Spec.Features
+		rule, features := RulesOf(rulesOf(t, "{name: a, "+fields+"}"))[0], &machine(t).Spec.Features
 		want, wantErr := nodefeaturerule.Execute(rule.Rule, features, true)
 		got, err := rule.execute(features)
 		if diff := cmp.Diff(want, got, cmpopts.IgnoreFields(want, "MatchStatus")); diff != "" {
@@ -244,7 +244,7 @@ func TestLintNeedsNoNode(t *testing.T) {
 		"extendedResources: {a: many}":                                        "spec.rules[0].extendedResources.a",
 	} {
 		var paths []string
-		for _, problem := range (Settings{}).Lint(RulesOf(rulesOf(t, "r", "{name: a, "+fields+"}"))[0]) {
+		for _, problem := range (Settings{}).Lint(RulesOf(rulesOf(t, "{name: a, "+fields+"}"))[0]) {
 			paths = append(paths, problem.Path.String())
 		}
 		if got := strings.Join(paths, " "); got != want {

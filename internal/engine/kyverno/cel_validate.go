@@ -79,7 +79,7 @@ func (c *call) validateBy(ctx context.Context, policy *celPolicy) (*trace.Policy
 		case isUnavailable(err):
 			return nil, err
 		case err != nil:
-			return policy.denial(r, v, "error: failed to load context: "+err.Error()), nil
+			return policy.denial(r, v, "error: failed to load context: "+err.Error()), nil //nolint:nilerr // Kyverno denies for it.
 		case e == nil:
 			return nil, nil
 		}

@@ -61,7 +61,7 @@ func (r *rule) validateCEL(ctx context.Context, request *review.Request) (ruleRe
 	case isUnavailable(err):
 		return ruleResult{}, err
 	case err != nil:
-		return ruleResult{status: inError, message: "error in parameterized resource: " + err.Error()}, nil
+		return ruleResult{status: inError, message: "error in parameterized resource: " + err.Error()}, nil //nolint:nilerr // It is the rule's result.
 	}
 	for _, params := range all {
 		verdict := validator.Validate(ctx, request, params, request.ShowsValues() && !found.readSecret)

@@ -115,7 +115,6 @@ func (l *Limiter) watch(ctx context.Context, done <-chan struct{}) Unavailable {
 // Some library code, such as a compiler, cannot be cancelled, and Go has no other way to stop it.
 func watchAbandoned(done <-chan struct{}) {
 	samples := time.NewTicker(sampleInterval)
-	defer samples.Stop()
 	for heap := (growth{}); !heap.exceeds(fatalHeapBytes); {
 		select {
 		case <-done:

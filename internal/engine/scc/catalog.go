@@ -67,8 +67,8 @@ func (c *catalog) candidates(required, preferred string) ([]*constraint, error) 
 	first := c.find(cmp.Or(required, preferred))
 	switch {
 	case required != "" && first == nil:
-		return nil, fmt.Errorf("failed to retrieve the required SCC %q: %v", required, //nolint:errorlint // it must not pass for a NotFound
-			apierrors.NewNotFound(securityv1.Resource(constraintResource), required))
+		notFound := apierrors.NewNotFound(securityv1.Resource(constraintResource), required).Error() // Only its words, so that the refusal is no 404.
+		return nil, fmt.Errorf("failed to retrieve the required SCC %q: %s", required, notFound)
 	case required != "":
 		return []*constraint{first}, nil
 	case first == nil:

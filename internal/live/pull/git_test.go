@@ -41,7 +41,7 @@ printf main > a && git commit -qam main && git branch old v1.0.0 && git update-s
 }
 
 func askGit(revision lock.Git) asking {
-	return func(s *lock.Store) { s.Git(revision) }
+	return func(s *lock.Store) { _, _ = s.Git(revision) }
 }
 
 func TestGitRevisions(t *testing.T) {

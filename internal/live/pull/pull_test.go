@@ -196,7 +196,7 @@ func TestOnlyAllowedHostsAreAsked(t *testing.T) {
 	allowed.put("/index.yaml", "entries: {web: [{version: 1.0.0, urls: ['"+other.URL+"/a.tgz']}]}")
 	for _, repository := range []asking{
 		askFile(other.URL), askFile(allowed.URL + "/away"), askChart(allowed.URL, ""), askChart("oci://"+other.host(), "1.0.0"),
-		func(s *lock.Store) { s.Git(lock.Git{URL: other.URL}) },
+		func(s *lock.Store) { _, _ = s.Git(lock.Git{URL: other.URL}) },
 	} {
 		expect(t, resolve(t, newPuller(t, Options{Hosts: Hosts{allowed.host()}}), repository, nil, false), "failed: the host "+other.host()+" is not among")
 	}
@@ -252,7 +252,7 @@ func (w *withSchemas) Read(store *lock.Store) error { w.store = store; return ni
 
 func (w *withSchemas) AskForSchemas() error {
 	for _, path := range w.paths {
-		w.store.Schema(path)
+		_, _ = w.store.Schema(path)
 	}
 	return nil
 }

@@ -148,7 +148,7 @@ func referenceOf(ctx context.Context, repository *remote.Repository, version str
 	_, notRange := semver.NewConstraint(version)
 	_, notExact := semver.StrictNewVersion(strings.TrimPrefix(version, "v"))
 	if notRange != nil || notExact == nil {
-		return strings.ReplaceAll(version, "+", "_"), nil
+		return strings.ReplaceAll(version, "+", "_"), nil //nolint:nilerr // What is no range is a tag.
 	}
 	const maxTags = 100_000
 	var tags []string

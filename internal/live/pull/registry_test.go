@@ -110,7 +110,7 @@ func TestArtifacts(t *testing.T) {
 	artifact := lock.Artifact{URL: "oci://" + registry.host() + "/charts/web"}
 	pullArchive := func(members ...member) Result {
 		registry.push("latest", "application/vnd.cncf.flux.content.v1.tar+gzip", pack(members...))
-		return resolve(t, newPuller(t, Options{}), asking(func(s *lock.Store) { s.Artifact(artifact) }), nil, false)
+		return resolve(t, newPuller(t, Options{}), asking(func(s *lock.Store) { _, _ = s.Artifact(artifact) }), nil, false)
 	}
 
 	result := pullArchive(file("app/a", "a"), link("app/b", "a"), link("up", "../.."), link("home", home), file("home/x", ""), file(".git/config", ""))

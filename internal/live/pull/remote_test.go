@@ -131,11 +131,11 @@ func (a asking) Read(store *lock.Store) error { a(store); return nil }
 func (a asking) AskForSchemas() error         { return nil }
 
 func askChart(repository, version string) asking {
-	return func(s *lock.Store) { s.Chart(lock.Chart{Repository: repository, Name: "web", Version: version}) }
+	return func(s *lock.Store) { _, _ = s.Chart(lock.Chart{Repository: repository, Name: "web", Version: version}) }
 }
 
 func askFile(url string) asking {
-	return func(s *lock.Store) { s.File(url) }
+	return func(s *lock.Store) { _, _ = s.File(url) }
 }
 
 // newPuller makes a cache if the options have none. It asks no host but this machine, unless the options name some.

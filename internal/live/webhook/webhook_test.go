@@ -130,7 +130,7 @@ spec:
     fieldSelector: spec.nodeName=$(node)
     namespaces: [shop]
 `
-	cutAt := func(text, part string) string { return text[:strings.Index(text, part)] }
+	cutAt := func(text, part string) string { return strings.SplitN(text, part, 2)[0] }
 	reviewer, path := newReviewer(t, grantFor("first"))
 	for _, c := range []struct {
 		text, allowed string

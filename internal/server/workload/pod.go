@@ -105,7 +105,7 @@ func jobPod(job *batchv1.Job, index int) *corev1.Pod {
 	for _, containers := range [][]corev1.Container{pod.Spec.InitContainers, pod.Spec.Containers} {
 		for i, container := range containers {
 			if !slices.ContainsFunc(container.Env, func(own corev1.EnvVar) bool { return own.Name == variable.Name }) {
-				containers[i].Env = append(container.Env, variable)
+				containers[i].Env = append(containers[i].Env, variable)
 			}
 		}
 	}

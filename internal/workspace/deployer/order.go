@@ -38,9 +38,9 @@ func (s *step) noteLoop(earlier *step, item *input.Item) {
 	if s == nil || s == earlier {
 		return
 	}
-	names := []string{earlier.Ref.String()}
+	names := []string{earlier.String()}
 	for link := s; link != nil; link = link.parent {
-		names = append(names, link.Ref.String())
+		names = append(names, link.String())
 		if link == earlier {
 			slices.Reverse(names)
 			s.report(ReferenceLoop.At(item.Locate(nil), "a loop of references: "+strings.Join(names, " deploys ")))

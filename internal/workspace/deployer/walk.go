@@ -231,12 +231,12 @@ func (w *walk) stop(level []*step, depth int) {
 	if depth > maxDepth {
 		message = fmt.Sprintf("it lies more than %d references from its root, which is the limit; the references may form a loop", maxDepth)
 	}
-	level[0].targets = []Target{level[0].limit(level[0].Ref.String() + " is not followed: " + message)}
+	level[0].targets = []Target{level[0].limit(level[0].String() + " is not followed: " + message)}
 }
 
 func (s *step) limit(message string) Target {
 	target := Failed(finding.NotChecked.At(s.item.Locate(nil), message))
-	target.Key = s.Ref.String() + " (limit)"
+	target.Key = s.String() + " (limit)"
 	return target
 }
 
@@ -288,7 +288,7 @@ func (w *walk) reach() Reach {
 		for i := range s.targets {
 			target := &s.targets[i]
 			d := target.Deployment
-			d.Cluster, d.Source, d.Key = w.nameOf(s.destination(target)), cmp.Or(d.Source, s.Ref.String()), cmp.Or(d.Key, s.Ref.String())
+			d.Cluster, d.Source, d.Key = w.nameOf(s.destination(target)), cmp.Or(d.Source, s.String()), cmp.Or(d.Key, s.String())
 			if i == 0 {
 				d.Findings = slices.Concat(d.Findings, s.findings)
 			}

@@ -28,11 +28,11 @@ var LostField = &finding.Rule{
 // normalize does what Flux's package ssa/normalize does before an apply, as far as a verdict can depend on it.
 func normalize(item *input.Item) []finding.Finding {
 	object := item.Object
-	switch kind := object.GetKind(); {
-	case kind == "CustomResourceDefinition":
+	switch object.GetKind() {
+	case "CustomResourceDefinition":
 		dropInvalidBundle(object)
 		return nil
-	case kind == "Role", kind == "ClusterRole":
+	case "Role", "ClusterRole":
 		return nil
 	}
 	unstructured.RemoveNestedField(object.Object, "status")

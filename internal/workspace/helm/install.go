@@ -149,7 +149,9 @@ func (p *plan) refuseNameless(items []*input.Item) {
 	}
 	for _, item := range items {
 		if item.Object != nil && item.Object.GetName() == "" && item.Object.GetGenerateName() != "" {
-			p.treat(item).Refusal = func(string) string { return "resource name may not be empty: a server-side apply cannot use generateName" }
+			p.treat(item).Refusal = func(string) string {
+				return "resource name may not be empty: a server-side apply cannot use generateName"
+			}
 		}
 	}
 }

@@ -125,7 +125,7 @@ func (b *Builder) rootOf(request Request) (*kustomization, *finding.Finding) {
 	case request.Edit == nil && found == nil:
 		return nil, finding.Refusal(finding.Place{File: request.Folder}, "the folder has no kustomization.yaml")
 	case request.Edit == nil || found != nil && found.fault != nil:
-		return found, nil
+		return found, nil //nolint:nilerr // The fault is reported with the build.
 	}
 	root := &kustomization{
 		path:       filepath.Join(request.Folder, "kustomization.yaml"),

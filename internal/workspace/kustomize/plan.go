@@ -135,7 +135,7 @@ func (p *plan) tolerateMissingTargets() {
 	for _, k := range p.tree.kustomizations {
 		p.edit(k, func(edited *types.Kustomization) {
 			var patches []types.Patch
-			for _, patch := range edited.PatchesStrategicMerge {
+			for _, patch := range edited.PatchesStrategicMerge { //nolint:staticcheck // Users still write it.
 				patches = append(patches, p.targeted(k, string(patch))...)
 			}
 			for _, patch := range edited.Patches {
@@ -145,7 +145,7 @@ func (p *plan) tolerateMissingTargets() {
 					patches = append(patches, p.targeted(k, cmp.Or(patch.Patch, patch.Path))...)
 				}
 			}
-			edited.PatchesStrategicMerge, edited.Patches = nil, patches
+			edited.PatchesStrategicMerge, edited.Patches = nil, patches //nolint:staticcheck // Users still write it.
 			edited.ConfigMapGenerator = slices.DeleteFunc(edited.ConfigMapGenerator, func(g types.ConfigMapArgs) bool { return amends(g.GeneratorArgs) })
 			edited.SecretGenerator = slices.DeleteFunc(edited.SecretGenerator, func(g types.SecretArgs) bool { return amends(g.GeneratorArgs) })
 		})

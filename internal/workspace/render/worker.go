@@ -79,7 +79,6 @@ func receive(jobs io.Reader, queue chan<- job[json.RawMessage]) {
 func watch(cpuDeadline time.Duration, done <-chan struct{}) {
 	memory := []metrics.Sample{{Name: "/memory/classes/heap/objects:bytes"}, {Name: "/memory/classes/heap/stacks:bytes"}}
 	ticker := time.NewTicker(10 * time.Millisecond)
-	defer ticker.Stop()
 	for {
 		select {
 		case <-done:
