@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/kubeverdict/kubeverdict/internal/check"
+	"github.com/kubeverdict/kubeverdict/internal/outcome"
 	"github.com/kubeverdict/kubeverdict/internal/server"
 )
 
@@ -67,10 +68,18 @@ func TestCheckOfASnapshotAgreesWithADryRun(t *testing.T) {
 			}
 			return want.Allowed() == (code == 0) && !strings.Contains(message, "not yet synced")
 		})
+		if isUnknowable(object) {
+			code = 0
+		}
 		output, _ := kubeverdict(t, code, "check", writeFile(t, string(body)), "--cluster-state", file, "--as", "alice", "-o", "json")
 		var report check.Report
 		must(t, json.Unmarshal([]byte(output), &report))
-		if got := report.Results[0]; got.Code != want.Code || !strings.HasPrefix(got.Message, message) {
+		got := report.Results[0]
+		agrees := got.Code == want.Code && strings.HasPrefix(got.Message, message)
+		if isUnknowable(object) {
+			agrees = got.Verdict == outcome.Unknown && strings.HasSuffix(got.Message, message)
+		}
+		if !agrees {
 			t.Errorf("%s:\n ours %d %s\n real %d %s", object.GetName(), got.Code, got.Message, want.Code, message)
 		}
 	}
@@ -80,6 +89,11 @@ func TestCheckOfASnapshotAgreesWithADryRun(t *testing.T) {
 	if !strings.Contains(log, "Namespace is incomplete: listing it is forbidden") || strings.Contains(partial, "- Namespace\n") {
 		t.Errorf("with no rights:\n%s%s", log, partial)
 	}
+}
+
+// isUnknowable is true for the Secret under a full quota. A snapshot holds no Secrets, so it cannot say whether the quota counts that one already.
+func isUnknowable(object server.Object) bool {
+	return object.GetKind() == "Secret" && object.GetName() == "over-quota"
 }
 
 func TestABareClusterAuditsClean(t *testing.T) {

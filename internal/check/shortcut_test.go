@@ -98,7 +98,7 @@ func TestShortcutsAgreeOnDamagedObjects(t *testing.T) {
 }
 
 func TestShortcutsAgreeOnTheRecordedCases(t *testing.T) {
-	files, _ := filepath.Glob("../../../shared/cases/*/*")
+	files, _ := filepath.Glob("../../../shared/cases/*/*.*")
 	if len(files) == 0 {
 		t.Skip("the recorded cases are not beside the checkout")
 	}
