@@ -172,12 +172,12 @@ func TestOnlyWhatAParentMayCompleteIsDoubted(t *testing.T) {
 
 func TestARootThatDeploysNothingBesideOneThatDoesIsDoubted(t *testing.T) {
 	workspacetest.Enter(t, file("apps/a.yaml", configMap("a"))+
-		file("prod/a.yaml", kustomization("apps", "apps"))+file("off/a.yaml", kustomization("off", "elsewhere")))
+		file("prod/a.yaml", kustomization("apps", "apps"))+file("off/a.yaml", kustomization("idle", "elsewhere")))
 	read, err := Read([]string{"."}, options("."))
 	if err != nil {
 		t.Fatal(err)
 	}
-	workspacetest.Expect(t, doubted(read), []string{"off"})
+	workspacetest.Expect(t, doubted(read), []string{"idle"})
 }
 
 func doubted(read *Workspace) []string {

@@ -52,7 +52,7 @@ func TestSources(t *testing.T) {
 		"Jsonnet":             {app("source: {repoURL: OWN, path: script}"), []string{"unknown: Jsonnet"}},
 		"a plugin":            {app("source: {repoURL: OWN, path: plain, plugin: {name: cue}}"), []string{"unknown: the source is built by the plugin cue"}},
 		"a missing path":      {app("source: {repoURL: OWN, path: absent}"), []string{"denied: path not found"}},
-		"at another revision": {app("source: {repoURL: OWN, path: absent, targetRevision: v1.0}"), []string{"unknown: path not found"}},
+		"at another revision": {app("source: {repoURL: OWN, path: absent, targetRevision: v1.0}"), []string{"unknown: https://git.example.com/fleet.git at v1.0 is remote"}},
 		"another repository":  {app("source: {repoURL: 'https://git.example.com/other', path: absent}"), []string{"unknown: "}},
 		"a remote chart":      {app("source: {repoURL: 'https://charts.example.com', chart: web, targetRevision: 1.0.0}"), []string{"unknown: "}},
 		"no version":          {app("source: {repoURL: 'https://charts.example.com', chart: web}"), []string{"denied: spec.source.targetRevision is required"}},
