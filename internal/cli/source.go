@@ -16,6 +16,7 @@ import (
 	"github.com/kubeverdict/kubeverdict/internal/server/release"
 	"github.com/kubeverdict/kubeverdict/internal/workspace"
 	"github.com/kubeverdict/kubeverdict/internal/workspace/helm"
+	"github.com/kubeverdict/kubeverdict/internal/workspace/kustomize"
 	"github.com/kubeverdict/kubeverdict/internal/workspace/render"
 )
 
@@ -46,7 +47,7 @@ func (f *sourceFlags) read(paths []string, options workspace.Options) (current, 
 	}
 	defer options.Pool.Close()
 	if f.base != "" { // It goes first, so that a chart's release has a history to be an upgrade of.
-		options.History = &helm.History{}
+		options.Releases, options.Builds = &helm.History{}, &kustomize.History{}
 		if base, err = f.readBase(paths, options); err != nil {
 			return nil, nil, err
 		}

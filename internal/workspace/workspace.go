@@ -54,9 +54,10 @@ type Options struct {
 	Chart helm.Flags
 	// Cluster describes the cluster to templates. It is called only if there is a chart.
 	Cluster func() helm.Cluster
-	// History and IsBase are as in helm.Renderer.
-	History *helm.History
-	IsBase  bool
+	// Releases and Builds, if set, are filled by the reading of a base revision, and used by that of the present one.
+	Releases *helm.History
+	Builds   *kustomize.History
+	IsBase   bool
 	// Progress, if set, is told of each build that is done.
 	Progress func(done, total int)
 
@@ -116,12 +117,12 @@ func newReader(paths []string, options Options) *reader {
 	r.required = map[schema.GroupVersionKind][]string{}
 	r.realPaths = sync.OnceValue(r.findRealPaths)
 	charts := &helm.Renderer{
-		Pool: options.Pool, Pulled: options.Pulled, History: options.History, IsBase: options.IsBase,
+		Pool: options.Pool, Pulled: options.Pulled, History: options.Releases, IsBase: options.IsBase,
 		Cluster: sync.OnceValue(r.clusterForCharts),
 	}
 	r.tools = &deployer.Tools{
 		Files: r.files, Pool: options.Pool, Pulled: options.Pulled, Variables: options.Variables, Helm: charts,
-		Kustomize: &kustomize.Builder{Pool: options.Pool, Repository: r.files, Pulled: options.Pulled, Helm: charts},
+		Kustomize: &kustomize.Builder{Pool: options.Pool, Repository: r.files, Pulled: options.Pulled, Helm: charts, History: options.Builds, IsBase: options.IsBase},
 	}
 	r.follower = &deployer.Follower{
 		Tools: r.tools, Deployers: deployers, Namespace: cmp.Or(options.Namespace, "default"),

@@ -30,6 +30,9 @@ type Builder struct {
 	Helm *helm.Renderer
 	// Pulled holds remote bases and files.
 	Pulled *lock.Store
+	// History, if set, is filled by the base revision's Builder, and spares the present one work.
+	History *History
+	IsBase  bool
 
 	graph graph
 	// outputs holds the outcome of each job by its digest, since clusters share builds.
@@ -177,9 +180,22 @@ func (k *kustomization) typed(lenient bool) (*types.Kustomization, *finding.Find
 // execute runs a job, or returns the output of an equal one.
 func (b *Builder) execute(j job) (output, *finding.Finding) {
 	encoded, _ := json.Marshal(j) // It holds only text and bytes.
-	run := sync.OnceValues(func() (output, *finding.Finding) { return Task.Run(b.Pool, j, finding.Place{}) })
+	run := sync.OnceValues(func() (output, *finding.Finding) { return b.runOrRecall(j) })
 	once, _ := b.outputs.LoadOrStore(sha256.Sum256(encoded), run)
 	return once.(func() (output, *finding.Finding))()
+}
+
+func (b *Builder) runOrRecall(j job) (output, *finding.Finding) {
+	if b.History != nil && !b.IsBase {
+		if out, ok := b.History.recall(j); ok {
+			return out, nil
+		}
+	}
+	out, stopped := Task.Run(b.Pool, j, finding.Place{})
+	if b.History != nil && b.IsBase && stopped == nil {
+		b.History.remember(j, out)
+	}
+	return out, stopped
 }
 
 func (t *tree) uses() []string {

@@ -32,6 +32,8 @@ type output struct {
 	Objects []builtObject
 	// Read holds the files that kustomize read.
 	Read []string
+	// Asked holds every path that it looked for on the disk.
+	Asked []string
 	// Refused is a file that kustomize asked for and may not read.
 	Refused string
 	Error   string
@@ -55,7 +57,7 @@ func run(j job) output {
 	if err != nil {
 		return output{Read: files.read, Refused: files.refused, Error: err.Error()}
 	}
-	out := output{Read: files.read}
+	out := output{Read: files.read, Asked: files.asked}
 	for _, resource := range resources.Resources() {
 		var object builtObject
 		if origin, _ := resource.GetOrigin(); origin != nil { // It only leads to positions.
@@ -80,6 +82,7 @@ type fileSystem struct {
 	filesys.FileSystem
 	job     job
 	read    []string
+	asked   []string
 	refused string
 }
 
@@ -87,6 +90,7 @@ func (f *fileSystem) ReadFile(path string) ([]byte, error) {
 	if data, ok := f.job.Overlay[path]; ok {
 		return data, nil
 	}
+	f.asked = append(f.asked, path)
 	data, err := f.job.Files.ReadFile(path)
 	if err == nil {
 		f.read = append(f.read, path)
@@ -100,6 +104,7 @@ func (f *fileSystem) Exists(path string) bool {
 }
 
 func (f *fileSystem) IsDir(path string) bool {
+	f.asked = append(f.asked, path)
 	return path == f.job.Folder || f.job.Files.IsFolder(path)
 }
 
@@ -108,6 +113,7 @@ func (f *fileSystem) CleanedAbs(path string) (filesys.ConfirmedDir, string, erro
 		return filesys.ConfirmedDir(path), "", nil
 	}
 	if _, ok := f.job.Overlay[path]; !ok {
+		f.asked = append(f.asked, path)
 		info, err := f.job.Files.Stat(path)
 		if err != nil {
 			return "", "", f.noted(path, err)
