@@ -12,7 +12,7 @@ import (
 
 const (
 	// Up to about 10,000 objects the heap stays at floor. Past that it grows by leaps to ceiling, and then to twice what is live.
-	floor, ceiling = 120 << 20, 1200 << 20
+	floor, ceiling = 120 << 20, 520 << 20
 	// The runtime starts as if this much were live.
 	initial = 4 << 20
 )

@@ -196,7 +196,7 @@ func (d *Document) JSON() ([]byte, *finding.Finding) {
 // Value returns the document decoded, with whole numbers as int64; nil if it is empty.
 func (d *Document) Value() (any, *finding.Finding) {
 	if d.broken == nil && !d.isJSON && d.checkAliases() == nil {
-		if value, ok := directValue(d.Text); ok {
+		if value, ok := recentValue(d.Text); ok {
 			return value, nil
 		}
 	}

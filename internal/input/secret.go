@@ -36,7 +36,7 @@ var (
 	secretSign = regexp.MustCompile(`(?i)\b(?:string_?data|secretGenerator)\\?["']?\s*:|` +
 		`\btype["']?\s*:\s*["']?(?:Opaque|[a-z.]*kubernetes\.io/[a-z])|\bpath["']?\s*:\s*["']?/(?:string)?data\b`)
 	credentialWord = regexp.MustCompile(`(?i)passw|pwd|secret|token|credential|auth|(?:api|access|private).?key|://[^/\s]*@`)
-	frameLine      = regexp.MustCompile(`^(?:- )?(?:apiVersion|kind|type): *[\w./-]+$|^(?:- )?(?:metadata|data|stringData):$`)
+	frameLine      = regexp.MustCompile(`^(?:- )?(?:(?:apiVersion|kind|type): *[\w./-]+|(?:metadata|data|stringData):)$`)
 	plainKey       = regexp.MustCompile(`^[\w./-]{1,63}$`)
 )
 
@@ -105,10 +105,10 @@ func isReference(node *yamlnode.Node) bool {
 
 // excerpt returns a line of the document if it is sure to show no Secret's value, and else "".
 func (d *Document) excerpt(line string) string {
-	if d.HoldsSecret() || !d.hasKind && SuggestsCredential(line) {
-		return frameOnly(line)
+	if frameLine.MatchString(line) || !d.HoldsSecret() && (d.hasKind || !SuggestsCredential(line)) { // The first test spares a scan of the text.
+		return line
 	}
-	return line
+	return ""
 }
 
 // frameOnly keeps a line of a Secret only if it is part of the frame. Any

@@ -21,6 +21,13 @@ var baseEnvironment = sync.OnceValue(func() *environment.EnvSet {
 	return environment.MustBaseEnvSet(environment.DefaultCompatibilityVersion())
 })
 
+func ownCompiler() (*cel.CompositedCompiler, error) {
+	return cel.NewCompositedCompiler(baseEnvironment())
+}
+
+// compilerWithoutVariables is shared, since one holds half a megabyte and only variables change it.
+var compilerWithoutVariables = sync.OnceValues(ownCompiler)
+
 // compiler holds one policy's variables.
 type compiler struct {
 	*cel.CompositedCompiler
@@ -30,7 +37,11 @@ type compiler struct {
 }
 
 func newCompiler(policy *trace.Policy, paramKind *v1.ParamKind, variables []v1.Variable) (compiler, error) {
-	composited, err := cel.NewCompositedCompiler(baseEnvironment())
+	build := ownCompiler
+	if len(variables) == 0 {
+		build = compilerWithoutVariables
+	}
+	composited, err := build()
 	if err != nil {
 		return compiler{}, err
 	}
