@@ -24,7 +24,7 @@ import (
 // BenchmarkCompare gives the figures of docs/performance.md. Each is the median of whole runs of a program, taken in turns with its peer's.
 func BenchmarkCompare(b *testing.B) {
 	programs := b.TempDir()
-	for _, target := range []string{"../cmd/kubeverdict", "github.com/yannh/kubeconform/cmd/kubeconform@v0.8.0"} {
+	for _, target := range []string{"../cmd/kubeverdict", "github.com/yannh/kubeconform/cmd/kubeconform@v0.8.0", "sigs.k8s.io/kustomize/kustomize/v5@v5.8.1"} {
 		install := exec.Command("go", "install", target)
 		if install.Env = append(os.Environ(), "GOBIN="+programs); install.Run() != nil {
 			b.Fatal("could not install ", target)
@@ -44,6 +44,18 @@ func BenchmarkCompare(b *testing.B) {
 			})
 		})
 	}
+	b.Run("an operator's repository", func(b *testing.B) {
+		folder, roots := writeOperator(b)
+		kubeconform := []string{filepath.Join(programs, "kubeconform"), "-strict", "-ignore-missing-schemas", "-schema-location", schemas + "/{{.ResourceKind}}.json"}
+		measure(b, 3, ours("check", folder), "kustomize-and-kubeconform", func() time.Duration {
+			total, _ := timeRun(b, append(slices.Clone(kubeconform), filepath.Join(folder, "releases")))
+			for _, root := range roots {
+				took, _ := timeRun(b, []string{"sh", "-c", filepath.Join(programs, "kustomize") + " build " + root + " | " + strings.Join(kubeconform, " ")})
+				total += took
+			}
+			return total
+		})
+	})
 	b.Run("60 policies and 1000 objects", func(b *testing.B) {
 		policies, folder := kubescapePolicies(b), writeApplications(b, 1000)
 		measure(b, 3, ours("check", folder, "--cluster-state", policies), "real-server", func() time.Duration { return timeRealServer(b, policies, folder) })

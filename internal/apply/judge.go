@@ -54,7 +54,7 @@ func (p *pass) submit(e *entry) *server.Response {
 	if !p.prepare(e) {
 		return nil
 	}
-	response := p.lookPastRanges(e, p.send(e))
+	response := p.lookPastRanges(e, p.sendOnce(e))
 	if response.Allowed() && (p.isBase || p.session.options.KeepStored) {
 		e.Stored = response.Body
 	}
@@ -100,6 +100,14 @@ func (p *pass) prepare(e *entry) bool {
 		e.refuseFor(finding.Finding{Message: objection})
 	}
 	return objection == ""
+}
+
+func (p *pass) sendOnce(e *entry) *server.Response {
+	if answer := e.answer; answer != nil {
+		e.answer = nil // The last entry to let go frees the response.
+		return answer()
+	}
+	return p.send(e)
 }
 
 func (p *pass) send(e *entry) *server.Response {

@@ -17,8 +17,12 @@ type entry struct {
 	*outcome.Object
 	// force is set when the stored object was exported without its managedFields.
 	force bool
-	// untracked is set when no other entry names the object, and nothing can observe who owns its fields.
+	// namesakes counts the entries of the change that name the object, itself among them. It is 0 where no shortcut may be taken.
+	namesakes int
+	// untracked is set when nothing can observe who owns the object's fields, not even another apply.
 	untracked bool
+	// answer, if set, stands for the request, which equal entries share.
+	answer func() *server.Response
 }
 
 func (e *entry) object() server.Object {
@@ -87,13 +91,14 @@ func (p *pass) runPhase(at phase, entries []*entry, reads server.Reads) {
 	if at == phaseAccountsAndRoles && p.mayHoldAggregation(entries) {
 		defer p.cluster.HoldAggregation()()
 	}
-	lanes := p.lanes(p.judgeAgainstOwnBase(entries), reads)
-	parallel.Each(len(lanes), func(i int) {
-		for _, e := range lanes[i] {
-			p.judge(e)
-			p.release(e, at)
-		}
-	})
+	for _, lanes := range p.lanes(p.judgeAgainstOwnBase(entries), reads) {
+		parallel.Each(len(lanes), func(i int) {
+			for _, e := range lanes[i] {
+				p.judge(e)
+				p.release(e, at)
+			}
+		})
+	}
 }
 
 // watch shows the controllers how things stand before a wave.

@@ -43,7 +43,7 @@ func (p *pass) weighRivals(inCluster cluster.Library) {
 	}
 	for _, kind := range kinds {
 		for _, rival := range rivalsOf(kind) {
-			if len(refused[kind]) > 0 {
+			if slices.ContainsFunc(refused[kind], func(e *entry) bool { return !p.surelyRefuses(rival, e) }) {
 				refused[kind] = p.tryUnder(rival, refused[kind])
 			}
 		}
@@ -58,7 +58,9 @@ func isSchemaStage(stage server.Stage) bool {
 func (p *pass) tryUnder(definition server.Object, refused []*entry) []*entry {
 	defer p.cluster.Checkpoint()()
 	p.cluster.Drop(server.TargetOf(definition))
-	cluster.Install(p.cluster, definition)
+	if !p.shortcuts || p.cluster.ApplyNew(server.Request{Verb: server.Apply, Target: server.TargetOf(definition)}, definition) == nil {
+		cluster.Install(p.cluster, definition)
+	}
 	return slices.DeleteFunc(refused, func(e *entry) bool {
 		trial := &entry{Object: outcome.New(e.Manifest, p.from)}
 		trial.Target = p.targetOf(trial)

@@ -3,6 +3,7 @@ package apply
 import (
 	"fmt"
 	"slices"
+	"sync"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -35,21 +36,51 @@ func (s *Session) planShortcuts(passes []*pass) {
 	}
 
 	// The key has the kind's name alone, since one object may be written in two versions or groups.
-	first := make(map[finding.Subject]*entry, len(entries))
+	namesakes := make(map[finding.Subject]int, len(entries))
+	keys := make([]finding.Subject, 0, len(entries))
 	for _, p := range passes {
 		p.shortcuts = true
 		for _, e := range p.entries {
 			target := p.targetOf(e)
 			key := finding.Subject{Kind: target.Kind.Kind, Namespace: target.Namespace, Name: target.Name}
-			if earlier := first[key]; earlier != nil { // The second apply meets the owners of the first.
-				earlier.untracked = false
-				continue
-			}
-			if resource, served := s.cluster.Resolve(target.Kind); served && !resource.Custom && target.Name != "" {
-				first[key], e.untracked = e, !watched.Has(e.groupKind())
-			}
+			keys = append(keys, key)
+			namesakes[key]++
 		}
 	}
+	for i, e := range entries {
+		if resource, served := s.cluster.Resolve(e.Target.Kind); served && !resource.Custom && e.Target.Name != "" && !watched.Has(e.groupKind()) {
+			e.namesakes = namesakes[keys[i]]
+			e.untracked = e.namesakes == 1
+		}
+	}
+}
+
+// untrackRepeats lets the copies of one object go untracked where no apply can meet the owners of another.
+// A dry run leaves none behind, and neither does the only copy that is stored, which comes last.
+func untrackRepeats(copies []*entry) {
+	dryRuns := 0
+	for _, e := range copies {
+		if e.DryRun {
+			dryRuns++
+		}
+		e.untracked = e.namesakes > 0 && (e.DryRun || e.namesakes == dryRuns+1 && e.namesakes == len(copies))
+	}
+}
+
+// shareAnswers gives a lane to each run of equal dry runs, and lets one request serve it.
+func (p *pass) shareAnswers(dryRuns []*entry) (lanes [][]*entry) {
+	latest := map[identity]int{}
+	for _, e := range dryRuns {
+		if at, ok := latest[e.identity()]; ok {
+			if first := lanes[at][0]; first.Manifest.Method == e.Manifest.Method && objpath.Equal(first.object().Object, e.object().Object) {
+				e.answer, lanes[at] = first.answer, append(lanes[at], e)
+				continue
+			}
+		}
+		e.answer = sync.OnceValue(func() *server.Response { return p.send(e) })
+		latest[e.identity()], lanes = len(lanes), append(lanes, []*entry{e})
+	}
+	return lanes
 }
 
 // objectsAround returns those objects of the state, the base and some entries that may configure admission or a controller.
@@ -79,7 +110,7 @@ var released = &unstructured.Unstructured{}
 // release lets go of an object's fields once nothing will read them. They are half of what a large run holds.
 func (p *pass) release(e *entry, at phase) {
 	readLater := at < phaseAccountsAndRoles || e.groupKind() == secretKind || len(p.session.base.passes) > 0
-	if !e.untracked || e.Result.Verdict != outcome.Allowed || readLater || p.cluster.HasQuota(e.Target.Namespace) {
+	if e.namesakes != 1 || e.Result.Verdict != outcome.Allowed || readLater || p.cluster.HasQuota(e.Target.Namespace) {
 		return
 	}
 	item := *e.Manifest.Item
@@ -89,8 +120,8 @@ func (p *pass) release(e *entry, at phase) {
 
 // mayHoldAggregation reports whether no entry of a phase can see the rules of an aggregated role before the phase ends.
 func (p *pass) mayHoldAggregation(phase []*entry) bool {
-	return p.shortcuts && p.sender.isAdministrator() && !p.cluster.HasInterceptors() &&
-		!slices.ContainsFunc(phase, func(e *entry) bool { return e.object().Object["aggregationRule"] != nil && !e.untracked })
+	return p.shortcuts && p.sender.isAdministrator() && !p.cluster.AdmissionMayAuthorize() &&
+		!slices.ContainsFunc(phase, func(e *entry) bool { return e.object().Object["aggregationRule"] != nil && e.namesakes != 1 })
 }
 
 // policyReadsOwners reports whether any CEL of a policy or a webhook may see managedFields.

@@ -2,7 +2,6 @@ package check
 
 import (
 	"bytes"
-	"reflect"
 	"slices"
 
 	"github.com/kubeverdict/kubeverdict/internal/apply"
@@ -97,7 +96,7 @@ func (d *destination) changes(censor *redact.Censor) []Change {
 func differs(before, after *outcome.Object) bool {
 	// The stand-ins for ciphertext are always alike, so there the text decides.
 	encrypted := slices.ContainsFunc(after.Manifest.Gaps, func(gap input.Gap) bool { return gap.Doubt == finding.Encrypted })
-	return !reflect.DeepEqual(before.Manifest.Object.Object, after.Manifest.Object.Object) ||
+	return !objpath.Equal(before.Manifest.Object.Object, after.Manifest.Object.Object) ||
 		encrypted && !bytes.Equal(before.Manifest.Document.Text, after.Manifest.Document.Text)
 }
 

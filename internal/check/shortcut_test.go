@@ -24,7 +24,7 @@ func parse(text []byte) []*input.Item {
 }
 
 // difference gives that of the reports with and without shortcuts.
-func difference(options check.Options, manifests []byte) string {
+func difference(options check.Options, files ...[]byte) string {
 	var reports [2]string
 	for i := range reports {
 		options.NoShortcuts = i == 0
@@ -32,7 +32,11 @@ func difference(options check.Options, manifests []byte) string {
 		if err != nil {
 			return err.Error()
 		}
-		report, _ := json.MarshalIndent(checker.Run(plainFiles(parse(manifests)), nil), "", " ")
+		var items []*input.Item
+		for number, text := range files {
+			items = append(items, input.Parse(input.File{Path: fmt.Sprint(number, ".yaml"), Named: true}, text).Items...)
+		}
+		report, _ := json.MarshalIndent(checker.Run(plainFiles(items), nil), "", " ")
 		reports[i] = string(report)
 	}
 	return cmp.Diff(reports[0], reports[1])
@@ -70,6 +74,75 @@ func TestShortcutsLeaveToApplyWhatOnlyItRefuses(t *testing.T) {
 		if diff := difference(check.Options{}, []byte(manifests)); diff != "" {
 			t.Errorf("%s\n%s", manifests, diff)
 		}
+	}
+}
+
+// widgets is a CRD of the kind Widget, with the schema of its spec.
+func widgets(plural, schema string) string {
+	return fmt.Sprintf(`{"apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition", "metadata": {"name": "%s.example.com"},
+		"spec": {"group": "example.com", "scope": "Cluster", "names": {"plural": %[1]q, "kind": "Widget"}, "versions": [{"name": "v1", "served": true, "storage": true,
+		"schema": {"openAPIV3Schema": {"type": "object", "properties": {"spec": %s}}}}]}}`, plural, schema)
+}
+
+func widget(spec string) string {
+	return `{"apiVersion": "example.com/v1", "kind": "Widget", "metadata": {"name": "w"}, "spec": ` + spec + "}"
+}
+
+func TestShortcutsAgreeOnRivalDefinitions(t *testing.T) {
+	const known = `"properties": {"known": {"type": "string"}}`
+	picked := widgets("widgets", `{"type": "object", `+known+`}`)
+	for _, rival := range []string{
+		`{"type": "object"}`,
+		`{"type": "object", "properties": {"other": {"type": "string"}}}`,
+		`{"type": "object", "x-kubernetes-preserve-unknown-fields": true, ` + known + `}`,
+		`{"type": "object", "x-kubernetes-embedded-resource": true, ` + known + `}`,
+		`{"type": "object", "additionalProperties": {"x-kubernetes-preserve-unknown-fields": true}}`,
+		`{"type": "object", "properties": {"known": {"type": "array", "items": {"type": "object", ` + known + `}}, "kind": {"type": "string"}}}`,
+	} {
+		for _, spec := range []string{`{"kind": "A", "apiVersion": "v1"}`, `{"kind": null}`, `{"known": {}}`, `{"known": [{"known": "a"}]}`, `{"known": [{"other": "a"}]}`} {
+			if diff := difference(check.Options{}, []byte(widgets("widgets", rival)), []byte(picked+widget(spec))); diff != "" {
+				t.Errorf("%s under %s\n%s", spec, rival, diff)
+			}
+		}
+	}
+}
+
+func TestShortcutsAgreeOnObjectsThatSeveralFilesHold(t *testing.T) {
+	documents := []string{
+		widgets("widgets", `{"type": "integer"}`), widgets("widgets", `{"type": "string"}`), widgets("widgets", `{"type": "mistake"}`),
+		widgets("clashing", `{"type": "integer"}`), widget("1"),
+		`{"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "c"}, "immutable": true, "data": {"a": "b"}}`,
+		`{"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "c"}, "immutable": true}`,
+		`{"apiVersion": "v1", "kind": "Service", "metadata": {"name": "s"}, "spec": {"ports": [{"port": 80}]}}`,
+		`{"apiVersion": "v1", "kind": "Service", "metadata": {"name": "s"}, "spec": {"type": "NodePort", "ports": [{"port": 81, "nodePort": 30000}]}}`,
+		`{"apiVersion": "rbac.authorization.k8s.io/v1", "kind": "ClusterRole", "metadata": {"name": "part", "labels": {"a": "b"}}, "rules": [{"nonResourceURLs": ["/"], "verbs": ["get"]}]}`,
+		`{"apiVersion": "rbac.authorization.k8s.io/v1", "kind": "ClusterRole", "metadata": {"name": "whole"}, "rules": [], "aggregationRule": {"clusterRoleSelectors": [{"matchLabels": {"a": "b"}}]}}`,
+		`{"apiVersion": "admissionregistration.k8s.io/v1", "kind": "ValidatingWebhookConfiguration", "metadata": {"name": "w"}, "webhooks": [{"name": "w.example.com", "sideEffects": "None",
+			"admissionReviewVersions": ["v1"], "clientConfig": {"url": "https://example.com"}, "rules": [{"apiGroups": ["*"], "apiVersions": ["*"], "operations": ["*"], "resources": ["*"]}]}]}`,
+	}
+	seeded.Check(t, func(t *rapid.T) {
+		var files [][]byte
+		for _, file := range rapid.SliceOfN(rapid.SliceOfN(rapid.SampledFrom(documents), 1, 5), 2, 4).Draw(t, "files") {
+			files = append(files, []byte(strings.Join(file, "\n")))
+		}
+		if diff := difference(check.Options{}, files...); diff != "" {
+			t.Fatal(diff)
+		}
+	})
+}
+
+func TestAggregationIsNotHeldFromAWebhookThatAsksTheAuthorizer(t *testing.T) {
+	state := parse([]byte(`{"apiVersion": "rbac.authorization.k8s.io/v1", "kind": "ClusterRoleBinding", "metadata": {"name": "view"},
+		"roleRef": {"apiGroup": "rbac.authorization.k8s.io", "kind": "ClusterRole", "name": "view"}, "subjects": [{"kind": "ServiceAccount", "namespace": "default", "name": "default"}]}`))
+	role := func(name string) string {
+		return `{"apiVersion": "rbac.authorization.k8s.io/v1", "kind": "ClusterRole", "metadata": {"name": "` + name + `", "labels": {"rbac.authorization.k8s.io/aggregate-to-view": "true"}},
+			"rules": [{"nonResourceURLs": ["/new"], "verbs": ["get"]}]}`
+	}
+	const webhook = `{"apiVersion": "admissionregistration.k8s.io/v1", "kind": "ValidatingWebhookConfiguration", "metadata": {"name": "w"}, "webhooks": [{"name": "w.example.com", "sideEffects": "None",
+		"admissionReviewVersions": ["v1"], "clientConfig": {"url": "https://example.com"}, "rules": [{"apiGroups": ["*"], "apiVersions": ["*"], "operations": ["*"], "resources": ["*"]}],
+		"matchConditions": [{"name": "may", "expression": "authorizer.serviceAccount('default', 'default').path('/new').check('get').allowed()"}]}]}`
+	if diff := difference(check.Options{State: state}, []byte(webhook+role("first")+role("second"))); diff != "" {
+		t.Error(diff)
 	}
 }
 
@@ -145,7 +218,7 @@ func casesIn(text []byte) map[string]recordedCase {
 	for _, step := range recorded.Steps {
 		sender := fmt.Sprint("as ", step.As, step.Groups)
 		options := check.Options{State: state, User: server.Identity{Name: step.As, Groups: step.Groups}}
-		// Each gets a name of its own, since a repeated object takes no shortcut.
+		// Each gets a name of its own, since an object that a file repeats takes no shortcut.
 		for _, item := range parse(step.Object) {
 			if item.Object != nil && item.Object.GetName() != "" && item.Object.GetKind() != "CustomResourceDefinition" {
 				item.Object.SetName(fmt.Sprint(item.Object.GetName(), len(cases[sender].manifests)))

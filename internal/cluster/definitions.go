@@ -3,7 +3,6 @@ package cluster
 import (
 	"encoding/json"
 	"maps"
-	"reflect"
 	"slices"
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
@@ -13,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/kubeverdict/kubeverdict/internal/controller"
+	"github.com/kubeverdict/kubeverdict/internal/objpath"
 	"github.com/kubeverdict/kubeverdict/internal/server"
 )
 
@@ -33,7 +33,7 @@ type Library map[schema.GroupKind][]server.Object
 func (l Library) Add(definition server.Object) {
 	kind := DefinedKind(definition)
 	if !slices.ContainsFunc(l[kind], func(other server.Object) bool {
-		return reflect.DeepEqual(other.Object["spec"], definition.Object["spec"])
+		return objpath.Equal(other.Object["spec"], definition.Object["spec"])
 	}) {
 		l[kind] = append(l[kind], definition)
 	}

@@ -46,6 +46,21 @@ func diff(changes []Change, path Path, before, after any) []Change {
 	return append(changes, Change{path, before, after})
 }
 
+// Equal reports whether two decoded values are the same. On a large CRD it is many times faster than reflect.DeepEqual.
+func Equal(a, b any) bool {
+	switch a := a.(type) {
+	case map[string]any:
+		b, ok := b.(map[string]any)
+		return ok && maps.EqualFunc(a, b, Equal)
+	case []any:
+		b, ok := b.([]any)
+		return ok && slices.EqualFunc(a, b, Equal)
+	case string:
+		return b == any(a)
+	}
+	return reflect.DeepEqual(a, b)
+}
+
 // Show writes a value as JSON on one line, and nil as "nothing".
 func Show(value any) string {
 	if value == nil {

@@ -21,6 +21,24 @@ func (s *Server) HasInterceptors() bool {
 		slices.ContainsFunc(interceptors, func(kind runtime.Object) bool { return len(s.informers.For(kind).Table().List("")) > 0 })
 }
 
+// AdmissionMayAuthorize reports whether any of users' rules may ask the authorizer. A webhook can do so only in a match condition.
+func (s *Server) AdmissionMayAuthorize() bool {
+	if slices.ContainsFunc(s.engines, (*runningEngine).inUse) {
+		return true
+	}
+	return slices.ContainsFunc(interceptors, func(kind runtime.Object) bool {
+		return slices.ContainsFunc(s.informers.For(kind).GetIndexer().List(), func(stored any) bool {
+			switch stored := stored.(type) {
+			case *v1.ValidatingWebhookConfiguration:
+				return slices.ContainsFunc(stored.Webhooks, func(webhook v1.ValidatingWebhook) bool { return len(webhook.MatchConditions) > 0 })
+			case *v1.MutatingWebhookConfiguration:
+				return slices.ContainsFunc(stored.Webhooks, func(webhook v1.MutatingWebhook) bool { return len(webhook.MatchConditions) > 0 })
+			}
+			return true
+		})
+	})
+}
+
 // Policies describes the stored admission policies, bound or not, and then those of the engines.
 func (s *Server) Policies() []*trace.Policy {
 	var policies []*trace.Policy
