@@ -78,6 +78,15 @@ func (c *Cluster) findInvalid(matters func(server.Object) bool) (findings []find
 
 // validate returns the server's refusal to decode or validate an object, or nil. What admission says of it does not count.
 func (c *Cluster) validate(object server.Object) *metav1.Status {
+	target, object := c.asNew(object)
+	if c.SurelyValid(target, object) {
+		return nil
+	}
+	return c.refusalOf(target, object)
+}
+
+// asNew returns a copy of a stored object that can be sent in a create.
+func (c *Cluster) asNew(object server.Object) (server.Target, server.Object) {
 	object = object.DeepCopy()
 	target := c.Canonical(server.TargetOf(object))
 	if target.Namespace != "" {
@@ -85,6 +94,10 @@ func (c *Cluster) validate(object server.Object) *metav1.Status {
 	}
 	object.SetNamespace(target.Namespace)
 	object.SetResourceVersion("")
+	return target, object
+}
+
+func (c *Cluster) refusalOf(target server.Target, object server.Object) *metav1.Status {
 	body, _ := json.Marshal(object.Object) // It came from JSON.
 	response := c.Do(server.Request{Verb: server.Create, Target: target, Body: body, DryRun: true})
 	if stage := response.Stage(); stage == server.StageDecoding || stage == server.StageValidation {

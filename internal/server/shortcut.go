@@ -3,11 +3,13 @@ package server
 import (
 	"cmp"
 	"context"
+	"errors"
 	"net/http"
 	"slices"
 	"strings"
 	"unicode"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	metav1validation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -30,23 +32,49 @@ import (
 
 // ApplyNew is the shortcut for a server-side apply.
 func (s *Server) ApplyNew(r Request, object Object) *Response {
-	scheme, _ := codec.SchemeFor(r.Kind.Group)
-	typed, err := scheme.New(r.Kind)
-	if err != nil || s.Has(r.Target) || !appliesAsItCreates(object) || len(NewerFields(object)) > 0 ||
+	if s.Has(r.Target) {
+		return nil
+	}
+	typed := plainlyDecoded(r.Kind, object)
+	if typed == nil {
+		return nil
+	}
+	response, _ := s.shortcut(r, typed, false, "patch", "create") // Do gives the refusal.
+	return response
+}
+
+// SurelyValid is the shortcut for asking whether a create would pass decoding and validation. The object may be stored already.
+func (s *Server) SurelyValid(target Target, object Object) bool {
+	typed := plainlyDecoded(target.Kind, object)
+	if typed == nil {
+		return false
+	}
+	_, err := s.shortcut(Request{Verb: Create, Target: target, DryRun: true}, typed, false, "create")
+	return err == nil || apierrors.IsAlreadyExists(err) // The registry looks for the name after it has validated.
+}
+
+// plainlyDecoded returns a built-in object as its Go type, or nil if the codecs might read it otherwise.
+func plainlyDecoded(kind schema.GroupVersionKind, object Object) runtime.Object {
+	scheme, _ := codec.SchemeFor(kind.Group)
+	typed, err := scheme.New(kind)
+	if err != nil || !appliesAsItCreates(object) || len(NewerFields(object)) > 0 ||
 		runtime.DefaultUnstructuredConverter.FromUnstructuredWithValidation(object.Object, typed, true) != nil {
 		return nil
 	}
-	return s.shortcut(r, typed, false, "patch", "create")
+	return typed
 }
 
-func (s *Server) shortcut(r Request, object runtime.Object, discard bool, verbs ...string) (response *Response) {
+var errNoShortcut = errors.New("the request must take the plain path")
+
+// shortcut returns either a response that allows, or an error.
+func (s *Server) shortcut(r Request, object runtime.Object, discard bool, verbs ...string) (response *Response, err error) {
 	endpoint := s.builtins.EndpointFor(r.Kind)
 	if endpoint == nil || r.Name == "" || r.Subresource != "" || r.Trace != trace.Verdict {
-		return nil
+		return nil, errNoShortcut
 	}
 	defer func() {
 		if recover() != nil { // Do says how the server's code fails
-			response = nil
+			response, err = nil, errNoShortcut
 		}
 	}()
 	resource, who := builtinResource(endpoint), r.User.Info()
@@ -68,7 +96,7 @@ func (s *Server) shortcut(r Request, object runtime.Object, discard bool, verbs 
 		if decision, _, _ := s.authorizer.Authorize(ctx, authorizer.AttributesRecord{
 			User: who, ResourceRequest: true, Verb: verb, APIGroup: info.APIGroup, APIVersion: info.APIVersion, Resource: info.Resource, Namespace: info.Namespace, Name: info.Name,
 		}); decision != authorizer.DecisionAllow {
-			return nil
+			return nil, errNoShortcut
 		}
 	}
 	options := &metav1.CreateOptions{FieldManager: cmp.Or(r.FieldManager, "kubectl"), FieldValidation: cmp.Or(r.FieldValidation, metav1.FieldValidationStrict)}
@@ -76,17 +104,16 @@ func (s *Server) shortcut(r Request, object runtime.Object, discard bool, verbs 
 		options.DryRun = []string{metav1.DryRunAll}
 	}
 	if len(metav1validation.ValidateCreateOptions(options)) > 0 {
-		return nil
+		return nil, errNoShortcut
 	}
-	var err error
 	if response.internal, err = endpoint.CreateUntracked(ctx, object, options, s.admission); err != nil {
-		return nil
+		return nil, err
 	}
 	response.conclude()
 	if !r.DryRun && !discard {
 		s.afterWrite(resource.GroupResource(), key, nil, response)
 	}
-	return response
+	return response, nil
 }
 
 // Object returns the built-in object of an allowed write as its versioned Go type.

@@ -88,7 +88,7 @@ func (s *Server) CreateAsController(submission workload.Submission, how Creation
 		FieldManager: "kube-controller-manager", FieldValidation: "Ignore", Trace: how.Trace,
 	}
 	if how.Shortcut {
-		if response := s.shortcut(request, submission.Object.DeepCopyObject(), how.Discard, "create"); response != nil {
+		if response, err := s.shortcut(request, submission.Object.DeepCopyObject(), how.Discard, "create"); err == nil {
 			return response
 		}
 	}
