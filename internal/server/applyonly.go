@@ -26,6 +26,8 @@ const (
 	maxPlainBytes, maxPlainDefinitionBytes = 400 << 10, 1200 << 10
 	// Apply reads its body as YAML, whose keys have a limit.
 	maxKeyBytes = 500
+	// A refusal is asked twice, and upstream words one in time that is quadratic in its faults. Each key of a map can be one.
+	maxPlainKeys = 1000
 )
 
 func appliesAsItCreates(object Object) bool {
@@ -56,6 +58,9 @@ func isPlain(key string, value any, room *int) bool {
 	case float64:
 		return false
 	case map[string]any:
+		if len(value) > maxPlainKeys {
+			return false
+		}
 		if key == "status" && len(value) > 0 && value["type"] == nil { // not a schema's property of that name
 			return false
 		}
