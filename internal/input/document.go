@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -170,6 +171,14 @@ func (s *splitter) splitYAML() {
 	s.take(end)
 }
 
+// wholeLines is the text as kubectl hands it to the parser. It ends the last line, which changes a block scalar there.
+func (d *Document) wholeLines() []byte {
+	if bytes.HasSuffix(d.Text, []byte("\n")) {
+		return d.Text
+	}
+	return slices.Concat(d.Text, []byte("\n"))
+}
+
 // JSON returns the document as kubectl converts it, by the rules of YAML 1.1.
 // An empty document is null.
 func (d *Document) JSON() ([]byte, *finding.Finding) {
@@ -182,10 +191,10 @@ func (d *Document) JSON() ([]byte, *finding.Finding) {
 	if err := d.checkAliases(); err != nil {
 		return nil, err
 	}
-	data, err := yaml.YAMLToJSONStrict(d.Text)
+	data, err := yaml.YAMLToJSONStrict(d.wholeLines())
 	if err != nil { // perhaps only for a key written twice, which kubectl lets pass
 		d.odd = true
-		data, err = yaml.YAMLToJSON(d.Text)
+		data, err = yaml.YAMLToJSON(d.wholeLines())
 	}
 	if err != nil {
 		return nil, d.yamlError(err)
@@ -196,7 +205,7 @@ func (d *Document) JSON() ([]byte, *finding.Finding) {
 // Value returns the document decoded, with whole numbers as int64; nil if it is empty.
 func (d *Document) Value() (any, *finding.Finding) {
 	if d.broken == nil && !d.isJSON && d.checkAliases() == nil {
-		if value, ok := recentValue(d.Text); ok {
+		if value, ok := recentValue(d.wholeLines()); ok {
 			return value, nil
 		}
 	}

@@ -24,6 +24,8 @@ func addSeeds(f *testing.F) {
 		jsonConfigMap("a") + "\n" + jsonConfigMap("b") + " {",
 		"{a: 1}\n---\n- &x {b: [1, 2]}\n- <<: *x\n",
 		"\ufeffa: |\n  ---\n---x\n",
+		"a: |\n  the file has no final line break",
+		"a: 0.5\nb: >\n  nor has this one, which goes through JSON",
 	} {
 		f.Add([]byte(seed))
 	}
