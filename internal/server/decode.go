@@ -23,12 +23,9 @@ func Decode(kind schema.GroupVersionKind, data []byte) (runtime.Object, error) {
 // fit. A custom kind has no such type, and gives nil.
 func Convert(kind schema.GroupVersionKind, fields map[string]any) (runtime.Object, error) {
 	scheme, _ := codec.SchemeFor(kind.Group)
-	if !scheme.Recognizes(kind) {
+	object, _ := scheme.New(kind) // It fails only for a kind that is not built in.
+	if object == nil {
 		return nil, nil
-	}
-	object, err := scheme.New(kind)
-	if err != nil {
-		return nil, err
 	}
 	return object, runtime.DefaultUnstructuredConverter.FromUnstructured(fields, object)
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"net/http"
+	"reflect"
 	"slices"
 	"strings"
 	"unicode"
@@ -20,6 +21,7 @@ import (
 	"k8s.io/apiserver/pkg/warning"
 
 	"github.com/kubeverdict/kubeverdict/internal/server/codec"
+	"github.com/kubeverdict/kubeverdict/internal/server/release/fields"
 	"github.com/kubeverdict/kubeverdict/internal/server/trace"
 )
 
@@ -55,10 +57,11 @@ func (s *Server) SurelyValid(target Target, object Object) bool {
 
 // plainlyDecoded returns a built-in object as its Go type, or nil if the codecs might read it otherwise.
 func plainlyDecoded(kind schema.GroupVersionKind, object Object) runtime.Object {
-	scheme, _ := codec.SchemeFor(kind.Group)
-	typed, err := scheme.New(kind)
-	if err != nil || !appliesAsItCreates(object) || len(NewerFields(object)) > 0 ||
-		runtime.DefaultUnstructuredConverter.FromUnstructuredWithValidation(object.Object, typed, true) != nil {
+	if !appliesAsItCreates(object) || len(NewerFields(object)) > 0 {
+		return nil
+	}
+	typed, err := Convert(kind, object.Object)
+	if err != nil || typed == nil || !fields.AllKnown(reflect.TypeOf(typed), object.Object) {
 		return nil
 	}
 	return typed

@@ -8,7 +8,6 @@ import (
 	"maps"
 	"reflect"
 	"slices"
-	"strings"
 
 	"github.com/kubeverdict/kubeverdict/internal/objpath"
 )
@@ -71,25 +70,4 @@ func modelName(of reflect.Type) string {
 		return named.OpenAPIModelName()
 	}
 	return ""
-}
-
-// typeOf returns the type of a map's or struct's entry; nil if it has none by that key.
-func typeOf(parent reflect.Type, key string) reflect.Type {
-	if parent.Kind() == reflect.Map {
-		return parent.Elem()
-	}
-	if parent.Kind() != reflect.Struct {
-		return nil
-	}
-	for field := range parent.Fields() {
-		name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
-		if name == "" && field.Anonymous {
-			if inlined := typeOf(field.Type, key); inlined != nil {
-				return inlined
-			}
-		} else if name == key {
-			return field.Type
-		}
-	}
-	return nil
 }

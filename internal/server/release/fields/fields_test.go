@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	appsv1 "k8s.io/api/apps/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 )
 
 var deployment = reflect.TypeFor[*appsv1.Deployment]()
@@ -57,6 +58,28 @@ func TestDisguiseRenamesOneKeyAndNothingElse(t *testing.T) {
 			t.Errorf("%s became %s", body, got)
 		case renamed && (strings.Count(got, "mode"+disguise) != 1 || Reveal(got) != body):
 			t.Errorf("%s became %s", body, got)
+		}
+	}
+}
+
+func TestAllKnownAgreesWithUpstreamsConverter(t *testing.T) {
+	for body, want := range map[string]bool{
+		`{"apiVersion":"apps/v1","kind":"Deployment","metadata":{"labels":{"any":"key"}}}`: true,
+		inPodSpec(`"volumes":[{"name":"a","emptyDir":{}}]`):                                true,
+		inPodSpec(`"containers":[{"resources":{"limits":{"cpu":1}}}]`):                     true,
+		`{"metadata":{"managedFields":[{"fieldsV1":{"f:spec":{}}}]}}`:                      true,
+		`{"Spec":{}}`:     false,
+		`{"TypeMeta":{}}`: false,
+		inPodSpec(`"volumes":[{"name":"a"},{"emptyDirs":{}}]`):                              false,
+		inPodSpec(`"ephemeralContainers":[{"name":"a","livenessProbe":{"exec":{"a":[]}}}]`): false,
+	} {
+		var value map[string]any
+		if err := json.Unmarshal([]byte(body), &value); err != nil {
+			t.Fatal(err)
+		}
+		upstream := runtime.DefaultUnstructuredConverter.FromUnstructuredWithValidation(value, &appsv1.Deployment{}, true)
+		if got := AllKnown(deployment, value); got != want || got != (upstream == nil) {
+			t.Errorf("%s: got %t, and upstream says %v", body, got, upstream)
 		}
 	}
 }
