@@ -103,6 +103,7 @@ func (s *Session) ApplyBase(batches []Batch) {
 func (s *Session) ApplyChange(batches []Batch) []Removal {
 	passes := s.newPasses(batches)
 	defer s.lendRights(passes)()
+	s.refuseShared(passes)
 	s.planBlockages(passes)
 	removals := s.planPruning(passes)
 	s.planShortcuts(passes)
@@ -123,7 +124,7 @@ func (s *Session) newPasses(batches []Batch) []*pass {
 
 func (s *Session) run(passes []*pass) {
 	s.standIns.expect(passes)
-	inCluster := definitionsOf(passes)
+	inCluster := definitionsOf(entriesOf(passes))
 	s.addComposed(passes, inCluster)
 	s.lendGuards(passes, inCluster)
 	for _, p := range passes {

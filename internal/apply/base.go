@@ -13,28 +13,20 @@ type history struct {
 	passes []*pass
 	// versions holds the entries of each object. Several files may hold one.
 	versions map[identity][]*entry
-	// sentBy holds the Key of each entry's deployment.
-	sentBy map[*entry]string
 }
 
 func newHistory(passes []*pass) history {
-	h := history{passes: passes, versions: map[identity][]*entry{}, sentBy: map[*entry]string{}}
-	for _, p := range passes {
-		for _, e := range p.entries {
-			h.versions[e.identity()] = append(h.versions[e.identity()], e)
-			h.sentBy[e] = p.from.Key
-		}
+	h := history{passes: passes, versions: map[identity][]*entry{}}
+	for _, e := range entriesOf(passes) {
+		h.versions[e.identity()] = append(h.versions[e.identity()], e)
 	}
 	return h
 }
 
-// lastSent returns the manifest that the deployment with a key had for an entry's object in the base, or nil.
-func (h history) lastSent(key string, e *entry) server.Object {
-	if len(h.versions) == 0 {
-		return nil
-	}
+// lastSent returns the manifest that an entry's deployment had for its object in the base, or nil.
+func (h history) lastSent(e *entry) server.Object {
 	for _, earlier := range slices.Backward(h.versions[e.identity()]) {
-		if h.sentBy[earlier] == key {
+		if earlier.From.Key == e.From.Key {
 			return earlier.object()
 		}
 	}

@@ -63,7 +63,7 @@ func basisOfDenial(o *outcome.Object, denial trace.PolicyDenial, asJudged ...fun
 		return slices.ContainsFunc(asJudged, func(move func(objpath.Path) objpath.Path) bool { return reads(move(path)) })
 	}}
 	if denial.Basis.Namespace || uses.ReadsBeyond(celreads.NamespaceObject, "metadata", "name") {
-		basis.Facts = []sight.Fact{factOf(namespaceTarget(o.Target.Namespace))}
+		basis.Facts = []sight.Fact{factOf(server.NamespaceTarget(o.Target.Namespace))}
 	}
 	return basis
 }

@@ -4,11 +4,9 @@ import (
 	"cmp"
 	"encoding/json"
 	"maps"
-	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apiserver/pkg/authentication/user"
 
 	"github.com/kubeverdict/kubeverdict/internal/deployment"
 	"github.com/kubeverdict/kubeverdict/internal/diagnose"
@@ -142,5 +140,5 @@ func minds(client deployment.Client, fault finding.Finding) bool {
 }
 
 func (s sender) isAdministrator() bool {
-	return s.client.Administrator != "" || slices.Contains(s.user.Info().GetGroups(), user.SystemPrivilegedGroup)
+	return s.client.Administrator != "" || s.user.IsPrivileged()
 }

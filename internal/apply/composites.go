@@ -8,11 +8,8 @@ import (
 // addComposed adds the CRDs that Crossplane makes of the passes' XRDs. A kind that several define differently gets none.
 func (s *Session) addComposed(passes []*pass, inCluster cluster.Library) {
 	composed := cluster.Library{}
-	for _, p := range passes {
-		for _, e := range p.entries {
-			if e.groupKind() != cluster.CompositeKind || len(e.Manifest.Holes.Of(sight.Value, sight.Input)) > 0 {
-				continue
-			}
+	for _, e := range entriesOf(passes) {
+		if e.groupKind() == cluster.CompositeKind && len(e.Manifest.Holes.Of(sight.Value, sight.Input)) == 0 {
 			for _, definition := range cluster.Composed(e.object()) {
 				composed.Add(definition)
 			}

@@ -35,13 +35,11 @@ func (b Batch) UsedKinds() []schema.GroupVersionKind {
 	return kinds
 }
 
-func definitionsOf(passes []*pass) cluster.Library {
+func definitionsOf(entries []*entry) cluster.Library {
 	library := cluster.Library{}
-	for _, p := range passes {
-		for _, e := range p.entries {
-			if e.groupKind() == cluster.DefinitionKind {
-				library.Add(e.object())
-			}
+	for _, e := range entries {
+		if e.groupKind() == cluster.DefinitionKind {
+			library.Add(e.object())
 		}
 	}
 	return library

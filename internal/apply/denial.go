@@ -66,7 +66,7 @@ func (p *pass) findDecodingFaults(e *entry) {
 	e.Result.Message = mended.CompleteMessage(e.Result.Message)
 	e.addCauses(faults...)
 	// Only validation counts, since a policy could object to the very fields that we took out.
-	response := p.sender.send(e, mended.Object, p.session.base.lastSent(p.from.Key, e), true)
+	response := p.sender.send(e, mended.Object, p.session.base.lastSent(e), true)
 	if response.Stage() == server.StageValidation {
 		e.addCauses(mended.FaultsOfOriginal(diagnose.Response(mended.Object, response))...)
 	}

@@ -13,16 +13,12 @@ func (s *Session) lendGuards(passes []*pass, inCluster cluster.Library) {
 	if len(passes) < 2 {
 		return
 	}
-	var all []*entry
-	for _, p := range passes {
-		all = append(all, p.entries...)
-	}
-	params := FindParams(s.objectsAround(all))
+	params := FindParams(s.objectsAround(entriesOf(passes)))
 	for _, at := range []phase{phaseParams, phasePolicies, phasePolicyBindings} {
 		for _, p := range passes[1:] {
 			early := &pass{session: s, cluster: p.cluster, from: p.from, sender: p.sender}
 			for _, e := range p.entries {
-				if guards, isGuard := p.guardPhase(e, params); isGuard && guards == at && e.isOrdinary() {
+				if guards, isGuard := p.guardPhase(e, params); isGuard && guards == at && e.Manifest.IsOrdinary() {
 					early.entries = append(early.entries, &entry{Object: outcome.New(e.Manifest, p.from)})
 				}
 			}

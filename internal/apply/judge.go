@@ -94,10 +94,10 @@ func (p *pass) prepare(e *entry) bool {
 		p.cluster.Drop(e.Target)
 		return true
 	}
-	if manifest.Objection == nil || p.isBase || p.session.base.lastSent(p.from.Key, e) != nil {
+	if manifest.Objection == nil || p.isBase || p.session.base.lastSent(e) != nil {
 		return true
 	}
-	objection := manifest.Objection(p.cluster.Object(e.groupKind(), e.Target.Namespace, e.Target.Name))
+	objection := manifest.Objection(p.sender.stored(e))
 	if objection != "" {
 		e.refuseFor(finding.Finding{Message: objection})
 	}
@@ -118,7 +118,7 @@ func (p *pass) send(e *entry) *server.Response {
 		e.force = true
 		e.Result.Assume(finding.Assume("no other manager owns the fields that change"))
 	}
-	response := p.sender.send(e, e.object(), p.session.base.lastSent(p.from.Key, e), e.DryRun)
+	response := p.sender.send(e, e.object(), p.session.base.lastSent(e), e.DryRun)
 	cannotChange := response.Code == http.StatusUnprocessableEntity || response.Code == http.StatusConflict
 	if e.Manifest.IfPresent == deployment.RecreateIfRefused && cannotChange && p.cluster.Has(e.Target) {
 		p.cluster.Drop(e.Target)

@@ -58,6 +58,13 @@ type pass struct {
 	unserved map[schema.GroupVersionKind]server.Unserved
 }
 
+func entriesOf(passes []*pass) (entries []*entry) {
+	for _, p := range passes {
+		entries = append(entries, p.entries...)
+	}
+	return entries
+}
+
 // quieten makes it a pass that only puts objects in place, as an administrator.
 func (p *pass) quieten() {
 	p.isBase, p.sender.user, p.sender.subresource, p.sender.trace = true, server.Identity{}, "", trace.Verdict
@@ -66,18 +73,13 @@ func (p *pass) quieten() {
 func (p *pass) run() {
 	p.session.standIns.begin(p)
 	for _, wave := range waves(p.entries) {
-		if slices.ContainsFunc(wave, (*entry).isOrdinary) {
+		if slices.ContainsFunc(wave, func(e *entry) bool { return e.Manifest.IsOrdinary() }) {
 			p.prune()
 		}
 		p.runWave(wave)
 		p.deleteHooksAfter(wave[0].Manifest.Wave)
 	}
 	p.prune()
-}
-
-// isOrdinary is false for hooks and whatever else a client sends around the objects that it manages.
-func (e *entry) isOrdinary() bool {
-	return !e.Manifest.Implied && (e.Manifest.IfPresent == deployment.Update || e.Manifest.IfPresent == deployment.RecreateIfRefused)
 }
 
 func (p *pass) runWave(wave []*entry) {

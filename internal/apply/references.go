@@ -35,10 +35,6 @@ func (r reference) standIn() server.Object {
 	return object
 }
 
-func namespaceTarget(name string) server.Target {
-	return server.Target{Kind: corev1.SchemeGroupVersion.WithKind("Namespace"), Name: name}
-}
-
 // referencesOf leaves out names that no cluster could hold, so that the server refuses them.
 func referencesOf(o *outcome.Object) []reference {
 	if o.Result.Verdict != "" {
@@ -50,7 +46,7 @@ func referencesOf(o *outcome.Object) []reference {
 		if len(content.IsDNS1123Label(namespace)) > 0 && !sight.HasPlaceholder(namespace) {
 			return nil
 		}
-		refs = append(refs, reference{namespaceTarget(namespace), map[string]any{}})
+		refs = append(refs, reference{server.NamespaceTarget(namespace), map[string]any{}})
 	}
 	if role, ok := roleOf(o); ok {
 		refs = append(refs, reference{Target: role}) // no stand-in: what it grants is not known

@@ -18,7 +18,7 @@ var rivalDefinitions = finding.Doubt{Label: "are refused by only some of the rep
 // weighRivals deals with kinds for which the repository holds different CRDs, such as those of old releases.
 // We picked one, so a refusal by its schema stands only if all the others refuse too.
 func (p *pass) weighRivals(inCluster cluster.Library) {
-	own := definitionsOf([]*pass{p})
+	own := definitionsOf(p.entries)
 	refused := map[schema.GroupKind][]*entry{}
 	var kinds []schema.GroupKind
 	rivalsOf := func(kind schema.GroupKind) []server.Object {

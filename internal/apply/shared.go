@@ -13,32 +13,31 @@ func (s *Session) refuseShared(passes []*pass) {
 	if !slices.ContainsFunc(passes, func(p *pass) bool { return p.from.Client.RefusesShared }) {
 		return
 	}
-	senders := map[identity][]sent{}
+	senders := map[identity][]*entry{}
 	for _, p := range passes {
 		for _, e := range p.entries {
 			if !e.Manifest.Implied && e.Target.Name != "" && e.Manifest.IfPresent != deployment.Recreate {
-				senders[p.identityOf(e)] = append(senders[p.identityOf(e)], sent{e, p})
+				senders[p.identityOf(e)] = append(senders[p.identityOf(e)], e)
 			}
 		}
 	}
-	for _, rivals := range senders {
+	for id, rivals := range senders {
+		hadIt := func(e *entry) bool {
+			return slices.ContainsFunc(s.base.versions[id], func(earlier *entry) bool { return earlier.From.Key == e.From.Key })
+		}
 		for _, one := range rivals {
-			if !one.in.from.Client.RefusesShared {
+			if !one.From.Client.RefusesShared {
 				continue
 			}
-			alike := slices.DeleteFunc(slices.Clone(rivals), func(other sent) bool { return other.in.from.Declarer.Kind != one.in.from.Declarer.Kind })
-			holder := slices.IndexFunc(alike, func(other sent) bool { return !other.in.from.Client.RefusesShared })
+			alike := slices.DeleteFunc(slices.Clone(rivals), func(other *entry) bool { return other.From.Declarer.Kind != one.From.Declarer.Kind })
+			holder := slices.IndexFunc(alike, func(other *entry) bool { return !other.From.Client.RefusesShared })
 			if holder < 0 {
-				holder = max(0, slices.IndexFunc(alike, s.base.hasSent))
+				holder = max(0, slices.IndexFunc(alike, hadIt))
 			}
-			if other := alike[holder].in; other != one.in {
-				refusal := fmt.Sprintf("Shared resource found: it is also part of %s", other.from.Declarer)
+			if other := alike[holder].From; other != one.From {
+				refusal := fmt.Sprintf("Shared resource found: it is also part of %s", other.Declarer)
 				one.Manifest.Refusal = func(string) string { return refusal }
 			}
 		}
 	}
-}
-
-func (h history) hasSent(s sent) bool {
-	return slices.ContainsFunc(h.versions[s.in.identityOf(s.entry)], func(earlier *entry) bool { return h.sentBy[earlier] == s.in.from.Key })
 }

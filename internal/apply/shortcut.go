@@ -19,10 +19,7 @@ func (s *Session) planShortcuts(passes []*pass) {
 	if s.options.NoShortcuts || s.options.KeepStored {
 		return
 	}
-	var entries []*entry
-	for _, p := range passes {
-		entries = append(entries, p.entries...)
-	}
+	entries := entriesOf(passes)
 	known := s.objectsAround(entries)
 	if slices.ContainsFunc(known, policyReadsOwners) || s.cluster.Engines().Reads(known...).Owners {
 		return
@@ -40,8 +37,7 @@ func (s *Session) planShortcuts(passes []*pass) {
 	for _, p := range passes {
 		p.shortcuts = true
 		for _, e := range p.entries {
-			target := p.targetOf(e)
-			key := finding.Subject{Kind: target.Kind.Kind, Namespace: target.Namespace, Name: target.Name}
+			key := p.targetOf(e).Subject()
 			keys = append(keys, key)
 			namesakes[key]++
 		}
@@ -93,12 +89,7 @@ func (s *Session) objectsAround(entries []*entry) []server.Object {
 	for _, item := range s.cluster.Items {
 		add(item.Object, item.Object.GroupVersionKind().GroupKind())
 	}
-	for _, p := range s.base.passes {
-		for _, e := range p.entries {
-			add(e.object(), e.groupKind())
-		}
-	}
-	for _, e := range entries {
+	for _, e := range append(entriesOf(s.base.passes), entries...) {
 		add(e.object(), e.groupKind())
 	}
 	return objects

@@ -33,14 +33,9 @@ type blockage struct {
 type supply struct {
 	// met holds the needs that the state or the base meets, or shows to be met.
 	met map[need]bool
-	by  map[need][]sent
+	by  map[need][]*entry
 	// holders holds the entries of each object that may ask for a deployment.
-	holders map[finding.Subject][]sent
-}
-
-type sent struct {
-	*entry
-	in *pass
+	holders map[finding.Subject][]*entry
 }
 
 // kindsMadeBy returns those that are served once an object is stored, and its operator has read it.
@@ -58,7 +53,7 @@ func kindsMadeBy(object server.Object) []schema.GroupKind {
 }
 
 func (s *Session) supplyOf(passes []*pass) supply {
-	all := supply{met: map[need]bool{}, by: map[need][]sent{}, holders: map[finding.Subject][]sent{}}
+	all := supply{met: map[need]bool{}, by: map[need][]*entry{}, holders: map[finding.Subject][]*entry{}}
 	exists := func(object server.Object) {
 		for _, kind := range append(kindsMadeBy(object), object.GroupVersionKind().GroupKind()) {
 			all.met[need{kind: kind}] = true
@@ -67,21 +62,21 @@ func (s *Session) supplyOf(passes []*pass) supply {
 	for _, item := range s.cluster.Items {
 		exists(item.Object)
 	}
-	for e := range s.base.sentBy {
+	for _, e := range entriesOf(s.base.passes) {
 		exists(e.object())
 		all.met[need{object: e.Target}] = true
 	}
 	for _, p := range passes {
 		for _, e := range p.entries {
 			for _, kind := range kindsMadeBy(e.object()) {
-				all.by[need{kind: kind}] = append(all.by[need{kind: kind}], sent{e, p})
+				all.by[need{kind: kind}] = append(all.by[need{kind: kind}], e)
 			}
 			if canBeReferredTo(e.groupKind()) {
 				object := need{object: p.targetOf(e)}
-				all.by[object] = append(all.by[object], sent{e, p})
+				all.by[object] = append(all.by[object], e)
 			} else if !server.IsBuiltinGroup(e.Target.Kind.Group) {
-				subject := finding.Subject{Kind: e.Target.Kind.Kind, Namespace: p.targetOf(e).Namespace, Name: e.Target.Name}
-				all.holders[subject] = append(all.holders[subject], sent{e, p})
+				subject := p.targetOf(e).Subject()
+				all.holders[subject] = append(all.holders[subject], e)
 			}
 		}
 	}
@@ -89,15 +84,15 @@ func (s *Session) supplyOf(passes []*pass) supply {
 }
 
 // keeperOf returns the entry of a pass without which another is never sent: that one itself, or what leads to its deployment.
-func (all supply) keeperOf(supplier sent, p *pass) *entry {
-	for seen := map[*pass]bool{}; supplier.in != p; {
-		holders := all.holders[supplier.in.from.Declarer]
-		if len(holders) != 1 || seen[supplier.in] {
+func (all supply) keeperOf(supplier *entry, p *pass) *entry {
+	for seen := map[*entry]bool{}; supplier.From != p.from; {
+		holders := all.holders[supplier.From.Declarer]
+		if len(holders) != 1 || seen[supplier] {
 			return nil
 		}
-		seen[supplier.in], supplier = true, holders[0]
+		seen[supplier], supplier = true, holders[0]
 	}
-	return supplier.entry
+	return supplier
 }
 
 // keeperFor returns an entry that keeps a need from being met, if every way to meet it waits for the entry that has the need.
@@ -135,9 +130,8 @@ func (p *pass) isNew(e *entry) bool {
 	return !p.cluster.Has(target) && len(p.session.base.versions[identity{e.groupKind(), target.Namespace, target.Name}]) == 0
 }
 
-// planBlockages gives each pass the first entry that each need may block, and refuses what another deployment keeps from it.
+// planBlockages gives each pass the first entry that each need may block.
 func (s *Session) planBlockages(passes []*pass) {
-	s.refuseShared(passes)
 	isStaged := func(p *pass) bool { return len(p.entries) > 0 && p.entries[0].Manifest.Stage > 0 }
 	if !slices.ContainsFunc(passes, isStaged) {
 		return
@@ -166,7 +160,7 @@ func (p *pass) needsOf(e *entry) (needs []need) {
 	for _, ref := range referencesOf(e.Object) {
 		// Only a Pod's own admission reads what its spec names.
 		isRead := ref.Kind.Kind == namespaceKind.Kind || !p.from.Client.DryRunsLocally && (e.Target.Kind.Kind == "Pod" || isRole(ref.Kind.GroupKind()))
-		if isRead && ref.Target != namespaceTarget(p.from.Declarer.Namespace) && !p.cluster.Has(ref.Target) && !p.session.standIns.isAssumed(ref.Target) {
+		if isRead && ref.Target != server.NamespaceTarget(p.from.Declarer.Namespace) && !p.cluster.Has(ref.Target) && !p.session.standIns.isAssumed(ref.Target) {
 			needs = append(needs, need{object: ref.Target})
 		}
 	}

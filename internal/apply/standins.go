@@ -76,7 +76,7 @@ func (s *standIns) provide(phase []*entry) {
 	for i, e := range phase {
 		for _, ref := range missing[i] {
 			if s.load(ref) {
-				e.Result.Assume(finding.Assumption{Exists: finding.Subject{Kind: ref.Kind.Kind, Namespace: ref.Namespace, Name: ref.Name}})
+				e.Result.Assume(finding.Assumption{Exists: ref.Subject()})
 			}
 		}
 	}

@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"github.com/kubeverdict/kubeverdict/internal/apply"
-	"github.com/kubeverdict/kubeverdict/internal/deployment"
 	"github.com/kubeverdict/kubeverdict/internal/finding"
 	"github.com/kubeverdict/kubeverdict/internal/rule"
 )
@@ -63,11 +62,11 @@ func existingFault(batch apply.Batch, base *rule.Earlier) *finding.Finding {
 			}
 		}
 	}
-	for _, earlier := range base.Batches {
-		for i := 0; earlier.Key == batch.Key && i < len(batch.Deployment.Objects); i++ {
-			fault := batch.Deployment.Objects[i].Fault
-			if fault != nil && !fault.IsUnknown() && slices.ContainsFunc(earlier.Deployment.Objects, func(was deployment.Object) bool { return was.Fault != nil && was.Fault.Key() == fault.Key() }) {
-				return fault
+	for _, fault := range batch.Faults() {
+		isSame := func(was finding.Finding) bool { return was.Key() == fault.Key() }
+		for _, earlier := range base.Batches {
+			if earlier.Key == batch.Key && !fault.IsUnknown() && slices.ContainsFunc(earlier.Faults(), isSame) {
+				return &fault
 			}
 		}
 	}

@@ -57,31 +57,23 @@ func keyOfObject(o *outcome.Object) objectKey {
 
 // twins finds each present object's earlier self. Of several, the one that the same deployment took from the same file counts.
 func (d *destination) twins() map[*outcome.Object]*outcome.Object {
-	type sent struct {
-		*outcome.Object
-		by string
-	}
-	earlier := map[objectKey][]sent{}
-	for _, batch := range d.earlier.batches {
-		for _, o := range batch.Objects {
-			earlier[keyOfObject(o)] = append(earlier[keyOfObject(o)], sent{o, batch.Key})
-		}
+	earlier := map[objectKey][]*outcome.Object{}
+	for _, o := range apply.ObjectsOf(d.earlier.batches) {
+		earlier[keyOfObject(o)] = append(earlier[keyOfObject(o)], o)
 	}
 	twins := map[*outcome.Object]*outcome.Object{}
-	for _, batch := range d.present.batches {
-		for _, o := range batch.Objects {
-			candidates := earlier[keyOfObject(o)]
-			at := slices.IndexFunc(candidates, func(twin sent) bool {
-				return twin.by == batch.Key && twin.Manifest.File.Relative == o.Manifest.File.Relative
-			})
-			if at >= 0 {
-				twins[o] = candidates[at].Object
-			} else if len(candidates) > 0 {
-				twins[o] = candidates[len(candidates)-1].Object
-			}
-			if at >= 0 && len(candidates) > 1 { // A file that holds it twice pairs them in order.
-				earlier[keyOfObject(o)] = slices.Delete(candidates, at, at+1)
-			}
+	for _, o := range apply.ObjectsOf(d.present.batches) {
+		candidates := earlier[keyOfObject(o)]
+		at := slices.IndexFunc(candidates, func(twin *outcome.Object) bool {
+			return twin.From.Key == o.From.Key && twin.Manifest.File.Relative == o.Manifest.File.Relative
+		})
+		if at >= 0 {
+			twins[o] = candidates[at]
+		} else if len(candidates) > 0 {
+			twins[o] = candidates[len(candidates)-1]
+		}
+		if at >= 0 && len(candidates) > 1 { // A file that holds it twice pairs them in order.
+			earlier[keyOfObject(o)] = slices.Delete(candidates, at, at+1)
 		}
 	}
 	return twins

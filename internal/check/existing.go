@@ -28,7 +28,7 @@ func (r *revision) eachProblem(visit func(p problem, severity finding.Severity, 
 	for _, o := range r.objects {
 		key := func(f finding.Finding) problem {
 			if f.Subject = cmp.Or(o.Result.Subject, f.Subject); f.Subject.Kind == "" {
-				return problem{f.Key(), r.sentBy[o].Key + " " + o.Manifest.File.Relative}
+				return problem{f.Key(), o.From.Key + " " + o.Manifest.File.Relative}
 			}
 			return problem{Key: f.Key()}
 		}
@@ -48,9 +48,12 @@ func (r *revision) eachProblem(visit func(p problem, severity finding.Severity, 
 
 // markExisting flags each of the change's problems for which a revision of the base has one like it, as grave, if it counts.
 func (d *destination) markExisting(base *revision, counts func(problem, *outcome.Object) bool) {
-	known := map[problem][]finding.Severity{}
+	known, wasMeant := map[problem][]finding.Severity{}, map[*deployment.Deployment]bool{}
+	for _, from := range base.sent {
+		wasMeant[from.Deployment] = !d.IsDistinct || from.origin.IsDistinct
+	}
 	base.eachProblem(func(p problem, severity finding.Severity, _ *bool, o *outcome.Object) {
-		if o == nil || !d.IsDistinct || base.sentBy[o].origin.IsDistinct { // A fault is new to a cluster that only now gets its object.
+		if o == nil || wasMeant[o.From] { // A fault is new to a cluster that only now gets its object.
 			known[p] = append(known[p], severity)
 		}
 	})
@@ -72,7 +75,7 @@ func (r *run) compare(ctx context.Context, destinations []*destination) error {
 	controlled := map[*destination]*destination{}
 	for _, d := range destinations {
 		d.markExisting(&d.earlier, func(_ problem, o *outcome.Object) bool {
-			return o == nil || !o.Result.Doubt.Incomplete || !isTouched(d.present.sentBy[o].Deployment, d.present.batches, d.comparison)
+			return o == nil || !o.Result.Doubt.Incomplete || !isTouched(o.From, d.present.batches, d.comparison)
 		})
 		isOpen := false
 		d.present.eachProblem(func(p problem, _ finding.Severity, existing *bool, o *outcome.Object) {
@@ -107,7 +110,7 @@ func (d *destination) mayHaveHad(p problem, o *outcome.Object) bool {
 // a change to its deployment's files has it sent again, as a chart's new version does.
 func (d *destination) failsOnlyWhenResent(o *outcome.Object) bool {
 	files := d.comparison.Files
-	return o.Result.Stage == string(server.StageValidation) && files != nil && inputsDiffer(d.present.sentBy[o].Deployment, files)
+	return o.Result.Stage == string(server.StageValidation) && files != nil && inputsDiffer(o.From, files)
 }
 
 // control returns a destination whose change is this one's base.
@@ -123,7 +126,7 @@ func (d *destination) control(skip func(*input.Item) string) *destination {
 func isTouched(present *deployment.Deployment, batches []apply.Batch, base *rule.Earlier) bool {
 	for _, batch := range batches {
 		for _, o := range batch.Objects {
-			isOwn := batch.Deployment == present && !o.Manifest.Implied || o.Manifest.Item == present.Declared
+			isOwn := o.From == present && !o.Manifest.Implied || o.Manifest.Item == present.Declared
 			if twin := base.Twin[o]; isOwn && (twin == nil || differs(twin, o)) {
 				return true
 			}

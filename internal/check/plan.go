@@ -30,7 +30,6 @@ type destination struct {
 type revision struct {
 	sent    []placed
 	batches []apply.Batch
-	sentBy  map[*outcome.Object]placed
 	// objects also holds what could not be read, and is in the order of the report.
 	objects []*outcome.Object
 	skipped []input.Skipped
@@ -119,14 +118,12 @@ func placedIn(from *workspace.Workspace) (all []placed) {
 
 // add takes in the objects that a deployment sends, and lists those that are skipped.
 func (r *revision) add(from placed, skip func(*input.Item) string) {
-	if r.sent = append(r.sent, from); r.sentBy == nil {
-		r.sentBy = map[*outcome.Object]placed{}
-	}
+	r.sent = append(r.sent, from)
 	batch := apply.Batch{Deployment: from.Deployment}
 	objects := make([]*outcome.Object, len(from.Objects))
 	parallel.Each(len(objects), func(i int) { objects[i] = outcome.New(from.Objects[i], from.Deployment) })
 	for _, o := range objects {
-		o.Result.Cluster, r.sentBy[o] = from.cluster.Name, from
+		o.Result.Cluster = from.cluster.Name
 		reason := o.Manifest.Skipped
 		if reason == "" && o.Manifest.Object != nil && skip != nil {
 			reason = skip(o.Manifest.Item)
@@ -148,7 +145,7 @@ func (r *revision) add(from placed, skip func(*input.Item) string) {
 // weighUnsent keeps the faults of what nobody sends from failing a run.
 func (r *revision) weighUnsent() {
 	for _, o := range r.objects {
-		holes := r.sentBy[o].Holes
+		holes := o.From.Holes
 		if holes != nil && o.Result.Verdict == outcome.Denied {
 			o.Result.SetUnknown(sight.Weigh(&o.Result.Causes[0], sight.Basis{FilesAlone: true}, holes))
 		}

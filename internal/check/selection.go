@@ -6,7 +6,6 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
-	"k8s.io/apiserver/pkg/authentication/user"
 
 	"github.com/kubeverdict/kubeverdict/internal/apply"
 	"github.com/kubeverdict/kubeverdict/internal/controller"
@@ -32,29 +31,26 @@ type selection struct {
 type web struct {
 	*apply.Ties
 	objects       []*outcome.Object
-	key           map[*outcome.Object]string
 	offers, needs map[*outcome.Object][]apply.Tie
 }
 
 func (r *run) webOf(d *destination) *web {
 	w := &web{
 		Ties:    apply.NewTies(slices.Concat(d.items(), d.Lent), r.servers.Engines(d.Cluster), controller.All(r.Controllers), d.Platform != ""),
-		objects: apply.ObjectsOf(d.batches()), key: map[*outcome.Object]string{},
-		offers: map[*outcome.Object][]apply.Tie{}, needs: map[*outcome.Object][]apply.Tie{},
+		objects: apply.ObjectsOf(d.batches()),
+		offers:  map[*outcome.Object][]apply.Tie{}, needs: map[*outcome.Object][]apply.Tie{},
 	}
-	for _, batch := range d.batches() {
-		byAdministrator := batch.Client.User == "" && (batch.Client.Administrator != "" || slices.Contains(r.User.Info().GetGroups(), user.SystemPrivilegedGroup))
-		for _, o := range batch.Objects {
-			w.key[o] = batch.Key
-			w.offers[o], w.needs[o] = w.Of(o.Manifest.Object, r.namespaceOf(o, batch), byAdministrator)
-		}
+	isPrivileged := r.User.IsPrivileged()
+	for _, o := range w.objects {
+		byAdministrator := o.From.Client.User == "" && (o.From.Client.Administrator != "" || isPrivileged)
+		w.offers[o], w.needs[o] = w.Of(o.Manifest.Object, r.namespaceOf(o), byAdministrator)
 	}
 	return w
 }
 
 // namespaceOf returns where an object goes if its kind has namespaces.
-func (r *run) namespaceOf(o *outcome.Object, batch apply.Batch) string {
-	return cmp.Or(o.Target.Namespace, batch.Client.Namespace, r.Kubectl.Namespace, metav1.NamespaceDefault)
+func (r *run) namespaceOf(o *outcome.Object) string {
+	return cmp.Or(o.Target.Namespace, o.From.Client.Namespace, r.Kubectl.Namespace, metav1.NamespaceDefault)
 }
 
 // spread returns some objects, and all that they lead to: from a tie that one has in from, to each object that has it in to.
@@ -97,7 +93,7 @@ func (r *run) selectChanged(all []*destination) (affected []*destination, _ erro
 		}
 		w := r.webOf(d)
 		for o := range w.spread(changed, w.offers, w.needs) {
-			judged.Insert(w.key[o])
+			judged.Insert(o.From.Key)
 		}
 		r.leaveOut(d, w, leftOut.Difference(judged))
 		affected = append(affected, d)
@@ -115,7 +111,7 @@ func (r *run) leaveOut(d *destination, w *web, leftOut sets.Set[string]) {
 			whole.Insert(batch.WaitsFor...)
 		}
 	}
-	start := slices.DeleteFunc(slices.Clone(w.objects), func(o *outcome.Object) bool { return !whole.Has(w.key[o]) && !w.IsGround(o.Manifest.Object) })
+	start := slices.DeleteFunc(slices.Clone(w.objects), func(o *outcome.Object) bool { return !whole.Has(o.From.Key) && !w.IsGround(o.Manifest.Object) })
 	sent := w.spread(start, w.needs, w.offers)
 	d.selection = &selection{leftOut: leftOut, unsent: sets.New[*input.Item]()}
 	for _, o := range w.objects {
@@ -139,11 +135,9 @@ func (d *destination) toSend(batches []apply.Batch) []apply.Batch {
 
 // nameUnsent gives a namespace to the objects that the server will not, so that namesakes keep their findings apart.
 func (r *run) nameUnsent(d *destination) {
-	for _, batch := range d.batches() {
-		for _, o := range batch.Objects {
-			if d.selection != nil && d.selection.unsent.Has(o.Manifest.Item) {
-				o.Result.Namespace = r.namespaceOf(o, batch)
-			}
+	for _, o := range apply.ObjectsOf(d.batches()) {
+		if d.selection != nil && d.selection.unsent.Has(o.Manifest.Item) {
+			o.Result.Namespace = r.namespaceOf(o)
 		}
 	}
 }
@@ -157,7 +151,7 @@ func (r *run) widen(d *destination) bool {
 	leftOut, needsAll := d.selection.leftOut.Clone(), false
 	d.present.eachProblem(func(p problem, _ finding.Severity, existing *bool, o *outcome.Object) {
 		if o != nil && !*existing {
-			leftOut.Delete(d.present.sentBy[o].Key)
+			leftOut.Delete(o.From.Key)
 		}
 		needsAll = needsAll || !*existing && slices.ContainsFunc(running.Rules, func(r *rule.Rule) bool { return r.Name == p.Rule })
 	})
@@ -179,7 +173,7 @@ func (d *destination) dropLeftOut() int {
 	}
 	dropped := sets.New[string]()
 	d.present.objects = slices.DeleteFunc(d.present.objects, func(o *outcome.Object) bool {
-		key := d.present.sentBy[o].Key
+		key := o.From.Key
 		if d.selection.leftOut.Has(key) {
 			dropped.Insert(key)
 		}

@@ -64,7 +64,7 @@ func sameOrigin(a, b *deployment.Deployment, files rule.Files) bool {
 		return a.Key() == b.Key() && a.Severity == b.Severity && a.Message == b.Message
 	}
 	return files != nil && sameItem(a.Declared, b.Declared) && slices.Equal(a.WaitsFor, b.WaitsFor) &&
-		slices.EqualFunc(a.Findings, b.Findings, sameFinding) && slices.EqualFunc(faultsOf(a), faultsOf(b), sameFinding) &&
+		slices.EqualFunc(a.Findings, b.Findings, sameFinding) && slices.EqualFunc(a.Faults(), b.Faults(), sameFinding) &&
 		!slices.ContainsFunc(b.Strays, files.IsNew) && !inputsDiffer(b, files)
 }
 
@@ -80,15 +80,6 @@ func inputsDiffer(d *deployment.Deployment, files rule.Files) bool {
 		}
 	}
 	return slices.ContainsFunc(d.Uses, func(path string) bool { return !holders.Has(path) && files.Differs(path) })
-}
-
-func faultsOf(d *deployment.Deployment) (faults []finding.Finding) {
-	for _, object := range d.Objects {
-		if object.Fault != nil {
-			faults = append(faults, *object.Fault)
-		}
-	}
-	return faults
 }
 
 func sameItem(a, b *input.Item) bool {
@@ -114,7 +105,7 @@ func differingObjects(before, after apply.Batch) (differing []*outcome.Object) {
 	}
 	for _, o := range after.Objects {
 		namesakes := unmatched[o.Manifest.Subject()]
-		if len(namesakes) > 0 && sameRequest(namesakes[0], o, after.Client.Namespace) {
+		if len(namesakes) > 0 && sameRequest(namesakes[0], o) {
 			unmatched[o.Manifest.Subject()] = namesakes[1:]
 		} else if !isRecord(o) {
 			differing = append(differing, o)
@@ -138,12 +129,12 @@ func isRecord(o *outcome.Object) bool {
 	return o.Manifest.Implied && o.Target.Kind.Kind == "Secret"
 }
 
-func sameRequest(a, b *outcome.Object, namespace string) bool {
+func sameRequest(a, b *outcome.Object) bool {
 	refusals := func(o *outcome.Object) [2]string {
 		if o.Manifest.Refusal == nil {
 			return [2]string{}
 		}
-		return [2]string{o.Manifest.Refusal(""), o.Manifest.Refusal(cmp.Or(o.Target.Namespace, namespace, metav1.NamespaceDefault))}
+		return [2]string{o.Manifest.Refusal(""), o.Manifest.Refusal(cmp.Or(o.Target.Namespace, b.From.Client.Namespace, metav1.NamespaceDefault))}
 	}
 	return !differs(a, b) && a.Manifest.Method == b.Manifest.Method && sameHoles(a.Manifest.Holes, b.Manifest.Holes) && refusals(a) == refusals(b)
 }

@@ -44,11 +44,6 @@ func hasVerdict(o *outcome.Object) bool {
 }
 
 // unbuilt returns why parts of a deployment are unknown.
-func unbuilt(batch apply.Batch) (faults []*finding.Finding) {
-	for _, object := range batch.Deployment.Objects {
-		if object.Fault != nil && object.Fault.IsUnknown() {
-			faults = append(faults, object.Fault)
-		}
-	}
-	return faults
+func unbuilt(batch apply.Batch) []finding.Finding {
+	return slices.DeleteFunc(batch.Faults(), func(fault finding.Finding) bool { return !fault.IsUnknown() })
 }

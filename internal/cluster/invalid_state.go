@@ -72,7 +72,7 @@ func (c *Cluster) findInvalid(matters func(server.Object) bool) (findings []find
 		target := c.Canonical(server.TargetOf(item.Object))
 		fault := diagnose.Status(item.Object, stable.Sorted(refusals[i]))[0]
 		f := InvalidState.At(item.Locate(fault.Path), target.String()+" counts here, but the server would refuse it: "+plain.Message(fault.Statement()))
-		f.Subject = finding.Subject{Kind: target.Kind.Kind, Namespace: target.Namespace, Name: target.Name}
+		f.Subject = target.Subject()
 		f.Path, f.Reason = fault.Path, fault.Message
 		findings = append(findings, f)
 	}

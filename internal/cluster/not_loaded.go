@@ -54,7 +54,7 @@ func (c *Cluster) leaveOut(item *input.Item, why error) {
 		return // It is made anew for each use, and is no lasting state.
 	}
 	f := NotLoaded.At(item.Locate(nil), plain.Message(why.Error()))
-	f.Subject = finding.Subject{Kind: object.GetKind(), Namespace: object.GetNamespace(), Name: object.GetName()}
+	f.Subject = item.Subject()
 	switch weighed := sight.Weigh(&f, sight.Field(nil), item.Holes); {
 	case weighed.IsUnknown():
 		f.Severity, f.Message, f.Doubt = finding.Note, weighed.Message, weighed.Doubt

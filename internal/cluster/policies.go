@@ -27,7 +27,7 @@ func FindPolicies(items ...*input.Item) Policies {
 		}
 		// Any custom object may be an engine's policy.
 		if kind := item.Object.GroupVersionKind(); kind.Group == admissionv1.GroupName || !server.IsBuiltinGroup(kind.Group) {
-			policies[finding.Subject{Kind: kind.Kind, Namespace: item.Object.GetNamespace(), Name: item.Object.GetName()}] = item
+			policies[item.Subject()] = item
 			policies[finding.Subject{Kind: kind.Kind, Name: item.Object.GetName()}] = item // Its namespace may be left to the client.
 		}
 	}

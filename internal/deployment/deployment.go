@@ -50,6 +50,16 @@ func (d *Deployment) IsWhole() bool {
 	return !slices.ContainsFunc(d.Objects, func(object Object) bool { return object.Fault != nil })
 }
 
+// Faults returns why the others could not.
+func (d *Deployment) Faults() (faults []finding.Finding) {
+	for _, object := range d.Objects {
+		if object.Fault != nil {
+			faults = append(faults, *object.Fault)
+		}
+	}
+	return faults
+}
+
 // Client is the program that sends the objects. The zero value is kubectl, as the command line describes it.
 type Client struct {
 	// User is the name that it acts under. If it is empty, the command line's identity is used.
@@ -127,6 +137,11 @@ type Object struct {
 	Objection func(stored *unstructured.Unstructured) string
 	// Adapt, if set, returns what the client sends once it has read the cluster, and a choice that overrides IfPresent unless it is Update.
 	Adapt func(Versions) (*unstructured.Unstructured, IfPresent)
+}
+
+// IsOrdinary is false for hooks and whatever else a client sends around the objects that it manages.
+func (o *Object) IsOrdinary() bool {
+	return !o.Implied && (o.IfPresent == Update || o.IfPresent == RecreateIfRefused)
 }
 
 // Versions is what a client knows of an object as it sends it. None of them may be changed.

@@ -15,6 +15,7 @@ import (
 type Object struct {
 	// Manifest is the object as its client holds it.
 	Manifest deployment.Object
+	From     *deployment.Deployment
 	// Target has the namespace that the object goes to, once its kind is known.
 	Target server.Target
 	// DryRun is set when a later file holds the same object, which must not find this one there.
@@ -29,7 +30,7 @@ type Object struct {
 
 // New returns an object that is not yet judged or, for a manifest that could not be read, one with its verdict.
 func New(manifest deployment.Object, from *deployment.Deployment) *Object {
-	o := &Object{Manifest: manifest}
+	o := &Object{Manifest: manifest, From: from}
 	result := &o.Result
 	result.Source = from.Source
 	result.Causes, result.Warnings = []finding.Finding{}, []string{}

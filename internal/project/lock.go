@@ -125,11 +125,9 @@ func (s *Sources) AskForSchemas(ctx context.Context) error {
 
 // FirstUnread returns a part that the last Read could not read or build, or nil. Such a part may name any source.
 func (s *Sources) FirstUnread() *finding.Finding {
-	for _, c := range s.current.Clusters {
-		for _, item := range c.Items() {
-			if item.Fault != nil {
-				return item.Fault
-			}
+	for _, d := range s.current.Clusters.Deployments() {
+		if !d.IsWhole() {
+			return &d.Faults()[0]
 		}
 	}
 	return s.project.state.lacks

@@ -141,7 +141,7 @@ func (p *Project) clusterForCharts() helm.Cluster {
 	if p.selectRelease() == nil { // The command meets either error again, and reports it.
 		if common, err := p.servers.For(p.common()); err == nil {
 			p.servers.Use(common)
-			described.APIVersions = slices.Concat(common.APIVersions(), common.SubresourceKinds())
+			described.APIVersions = common.APIVersions()
 		}
 	}
 	described.KubeVersion = fmt.Sprintf("v1.%d.0", release.Minor())

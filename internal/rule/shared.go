@@ -44,7 +44,7 @@ var State = Share(func(pass *Pass) map[server.Target]*input.Item {
 
 // ReportState is Report for an object of the State, and returns the finding to be completed. It has no place if no file holds the object.
 func (p *Pass) ReportState(target server.Target, at objpath.Path, reason, message string) *finding.Draft {
-	found := p.Add(finding.Place{}, finding.Subject{Kind: target.Kind.Kind, Namespace: target.Namespace, Name: target.Name}, message)
+	found := p.Add(finding.Place{}, target.Subject(), message)
 	if item := State.Of(p)[target]; item != nil {
 		found.Place = item.Locate(at)
 	}

@@ -3,7 +3,6 @@ package running
 import (
 	"fmt"
 
-	"github.com/kubeverdict/kubeverdict/internal/deployment"
 	"github.com/kubeverdict/kubeverdict/internal/finding"
 	"github.com/kubeverdict/kubeverdict/internal/objpath"
 	"github.com/kubeverdict/kubeverdict/internal/outcome"
@@ -51,9 +50,7 @@ func (t *thing) isSentTwice() bool {
 
 // overwrites is false for a hook, and for what is only sent where it is absent.
 func (t *thing) overwrites() bool {
-	manifest := &t.sent.Manifest
-	return t.Holes == nil && t.from.Holes == nil && !manifest.Implied && t.sent.Result.Verdict != outcome.Denied && !t.hasAnnotation("/hook") &&
-		(manifest.IfPresent == deployment.Update || manifest.IfPresent == deployment.RecreateIfRefused)
+	return t.Holes == nil && t.from.Holes == nil && t.sent.Manifest.IsOrdinary() && t.sent.Result.Verdict != outcome.Denied && !t.hasAnnotation("/hook")
 }
 
 // competesWith reports whether a manifest and a later one are both meant to say what an object is.

@@ -42,9 +42,9 @@ func (u *unseen) add(d *deployment.Deployment, built []*thing) {
 	}
 	u.declared.Insert(d.Declared)
 	u.namespaces.Insert(reachOf(d, len(built) > 0))
-	for _, object := range d.Objects {
-		if object.Fault != nil && d.Declarer.Kind != "HelmRelease" {
-			u.places = append(u.places, object.Fault.File+" "+object.Fault.Excerpt)
+	for _, fault := range d.Faults() {
+		if d.Declarer.Kind != "HelmRelease" {
+			u.places = append(u.places, fault.File+" "+fault.Excerpt)
 		}
 	}
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"net/http"
-	"slices"
 
 	"k8s.io/apiextensions-apiserver/pkg/apihelpers"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
@@ -15,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/managedfields"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/informers"
 
@@ -100,13 +100,21 @@ func (s *Server) customResources() []Resource {
 }
 
 // APIVersions lists what is served, as Helm's .Capabilities does: each group/version, and each with its kinds.
+// A built-in subresource's kind is under its resource's version: "apps/v1/Scale".
 func (s *Server) APIVersions() []string {
-	var served []string
-	for _, resource := range s.Resources() {
-		version := resource.GroupVersion().String()
-		served = append(served, version, version+"/"+resource.Kind.Kind)
+	served := sets.New[string]()
+	add := func(version schema.GroupVersion, kind string) {
+		served.Insert(version.String(), version.String()+"/"+kind)
 	}
-	return slices.Compact(slices.Sorted(slices.Values(served)))
+	for _, group := range s.builtins.Groups() {
+		for _, endpoint := range s.builtins.Endpoints(group) {
+			add(endpoint.Resource.GroupVersion(), endpoint.Kind.Kind)
+		}
+	}
+	for _, resource := range s.customResources() {
+		add(resource.GroupVersion(), resource.Kind.Kind)
+	}
+	return sets.List(served)
 }
 
 // Subresources returns the names of a built-in resource's subresources.

@@ -20,6 +20,7 @@ import (
 	"k8s.io/apiserver/pkg/authentication/user"
 	"k8s.io/client-go/rest"
 
+	"github.com/kubeverdict/kubeverdict/internal/finding"
 	"github.com/kubeverdict/kubeverdict/internal/server/trace"
 )
 
@@ -98,6 +99,11 @@ func (t Target) String() string {
 	return t.Kind.Kind + " " + strings.TrimPrefix(t.Namespace+"/"+t.Name, "/")
 }
 
+// Subject is its name in a finding.
+func (t Target) Subject() finding.Subject {
+	return finding.Subject{Kind: t.Kind.Kind, Namespace: t.Namespace, Name: t.Name}
+}
+
 // Identity is who makes a request. The zero value is admin, in system:masters.
 type Identity struct {
 	Name   string
@@ -123,6 +129,11 @@ func (id Identity) Info() user.Info {
 		groups = append(groups, everyone)
 	}
 	return &user.DefaultInfo{Name: cmp.Or(id.Name, "admin"), Groups: groups, Extra: id.Extra}
+}
+
+// IsPrivileged reports whether it is in the group that may do anything.
+func (id Identity) IsPrivileged() bool {
+	return id.Name == "" && len(id.Groups) == 0 || slices.Contains(id.Groups, user.SystemPrivilegedGroup)
 }
 
 // HTTP returns the request as a client sends it for the given resource, with
