@@ -84,10 +84,7 @@ func (c *pullCommand) run(cmd *cobra.Command, args []string) error {
 		return err
 	}
 
-	outcome := report.Pulled{File: p.Lock.Path, Before: p.Lock.Entries, After: result.Lock, Fetched: result.Fetched}
-	for _, failure := range result.Failures {
-		outcome.Failures = append(outcome.Failures, report.PullFailure(failure))
-	}
+	outcome := report.Pulled{File: p.Lock.Path, Before: p.Lock.Entries, After: result.Lock, Fetched: result.Fetched, Failures: result.Failures}
 	if !c.frozen {
 		unread := sources.FirstUnread()
 		if outcome.After, err = p.WriteLock(result.Lock, unread == nil && len(result.Failures) == 0); err != nil {
@@ -140,14 +137,14 @@ func (c *pullCommand) pull(ctx context.Context, p *project.Project, sources *pro
 			unlocked, err = sources.Unlocked(ctx)
 		}
 		for _, source := range unlocked {
-			result.Failures = append(result.Failures, pull.Failure{Source: source.Key(), Err: errors.New("the lock does not name it; run pull without --frozen, and commit the lock")})
+			result.Failures = append(result.Failures, lock.Failure{Source: source.Key(), Err: errors.New("the lock does not name it; run pull without --frozen, and commit the lock")})
 		}
 	default:
 		result, err = puller.Resolve(ctx, sources, p.Lock.Entries, c.update)
 	}
 	for _, source := range sources.Withheld {
 		source.URL, source.Name, source.Version = secret.Show(source.URL), secret.Show(source.Name), secret.Show(source.Version)
-		result.Failures = append(result.Failures, pull.Failure{Source: source, Err: errNamedBySecret})
+		result.Failures = append(result.Failures, lock.Failure{Source: source, Err: errNamedBySecret})
 	}
 	result.Fetched, result.Failures = slices.Concat(forBase.Fetched, result.Fetched), slices.Concat(forBase.Failures, result.Failures)
 	return result, err

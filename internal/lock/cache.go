@@ -58,38 +58,36 @@ func (c Cache) path(subfolder string, digest Digest) string {
 	return filepath.Join(c.Folder, subfolder, strings.TrimPrefix(string(digest), "sha256:"))
 }
 
+// content is one file or one folder.
+type content struct {
+	Entry
+	data   []byte
+	folder string
+}
+
 // Has reports whether the cache holds an entry's content, undamaged.
 func (c Cache) Has(entry Entry) bool {
-	var err error
-	if entry.Type.IsTree() {
-		_, err = c.tree(entry.Digest)
-	} else {
-		_, err = c.file(entry.Digest)
-	}
+	_, err := c.load(entry)
 	return err == nil
 }
 
-func (c Cache) file(digest Digest) ([]byte, error) {
-	if c.Folder == "" {
-		return nil, errNoCache
+func (c Cache) load(entry Entry) (found content, err error) {
+	found.Entry = entry
+	var digest Digest
+	switch {
+	case c.Folder == "":
+		err = errNoCache
+	case entry.Type == TypeGit || entry.Type == TypeArtifact:
+		found.folder = c.path(treesFolder, entry.Digest)
+		digest, err = digestOfTree(found.folder)
+	default:
+		found.data, err = confine.Only(c.Folder).ReadFile(c.path(filesFolder, entry.Digest))
+		digest = DigestOf(found.data)
 	}
-	data, err := confine.Only(c.Folder).ReadFile(c.path(filesFolder, digest))
-	if err == nil && DigestOf(data) != digest {
-		return nil, errDamaged
+	if err == nil && digest != entry.Digest {
+		err = errDamaged
 	}
-	return data, err
-}
-
-func (c Cache) tree(digest Digest) (string, error) {
-	if c.Folder == "" {
-		return "", errNoCache
-	}
-	folder := c.path(treesFolder, digest)
-	found, err := digestOfTree(folder)
-	if err == nil && found != digest {
-		return "", errDamaged
-	}
-	return folder, err
+	return found, err
 }
 
 // Draft makes an empty folder on the cache's own disk. The caller removes it.
@@ -137,14 +135,12 @@ func (c Cache) PutTree(fill func(folder string) error) (Digest, error) {
 	if err != nil {
 		return "", err
 	}
-	final := c.path(treesFolder, digest)
-	if _, err := c.tree(digest); errors.Is(err, errDamaged) {
+	final, entry := c.path(treesFolder, digest), Entry{Source: Source{Type: TypeGit}, Digest: digest}
+	if _, err := c.load(entry); errors.Is(err, errDamaged) {
 		_ = os.Rename(final, filepath.Join(draft, "damaged")) // another run may have just done so
 	}
-	if err := os.Rename(folder, final); err != nil {
-		if _, missing := c.tree(digest); missing != nil { // no other run has stored it either
-			return "", err
-		}
+	if err := os.Rename(folder, final); err != nil && !c.Has(entry) { // no other run has stored it either
+		return "", err
 	}
 	return digest, nil
 }

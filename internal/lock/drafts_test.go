@@ -26,7 +26,7 @@ func TestOnlyTheDraftsOfEndedRunsAreRemoved(t *testing.T) {
 	if _, err := os.Stat(draft); err == nil {
 		t.Error("the draft of a run that has ended is still there")
 	}
-	if _, err := cache.file(digest); err != nil {
+	if _, err := cache.load(Entry{Digest: digest}); err != nil {
 		t.Errorf("stored content is gone: %v", err)
 	}
 }

@@ -29,6 +29,12 @@ type Entry struct {
 	Digest Digest `json:"digest,omitempty" yaml:"digest,omitempty"`
 }
 
+// Failure is a source that could not be fetched.
+type Failure struct {
+	Source Source
+	Err    error
+}
+
 // Lock holds the entries by the Key of their source.
 type Lock map[Source]Entry
 

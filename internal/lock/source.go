@@ -23,9 +23,6 @@ const (
 	TypeSchema   Type = "schema"
 )
 
-// IsTree reports whether the content is a folder, and not one file.
-func (t Type) IsTree() bool { return t == TypeGit || t == TypeArtifact }
-
 // Source is something remote, as a repository asks for it. It is the key of an entry of the lock.
 type Source struct {
 	Type Type `json:"type" yaml:"type"`

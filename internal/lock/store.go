@@ -34,13 +34,6 @@ type Store struct {
 	loaded map[Source]func() (content, error)
 }
 
-// content is one file or one folder.
-type content struct {
-	Entry
-	data   []byte
-	folder string
-}
-
 // Archive is a packed chart.
 type Archive struct {
 	// Data must not be changed.
@@ -217,17 +210,13 @@ func (s *Store) loader(source Source) func() (content, error) {
 	return s.loaded[key]
 }
 
-func (s *Store) load(key Source) (found content, err error) {
+func (s *Store) load(key Source) (content, error) {
 	entry, locked := s.lock[key]
-	found.Entry = entry
 	switch {
 	case !locked:
-		err = errNotLocked
+		return content{}, errNotLocked
 	case entry.Digest == "": // a schema that the catalogue lacks
-	case key.Type.IsTree():
-		found.folder, err = s.cache.tree(entry.Digest)
-	default:
-		found.data, err = s.cache.file(entry.Digest)
+		return content{Entry: entry}, nil
 	}
-	return found, err
+	return s.cache.load(entry)
 }

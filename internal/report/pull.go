@@ -16,16 +16,10 @@ type Pulled struct {
 	File          string
 	Before, After lock.Lock
 	Fetched       []lock.Entry
-	Failures      []PullFailure
+	Failures      []lock.Failure
 	// Kept counts the entries that stay only because the file Unread, which could not be read or built, may name them.
 	Kept   int
 	Unread string
-}
-
-// PullFailure is a source that could not be fetched.
-type PullFailure struct {
-	Source lock.Source
-	Err    error
 }
 
 // Write lists what was fetched on stdout, and what failed on stderr. Schemas are many, and are only counted.

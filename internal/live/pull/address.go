@@ -72,13 +72,6 @@ func ParseHosts(arguments []string, urls ...string) (Hosts, error) {
 	return hosts, nil
 }
 
-// hostError is the refusal to ask a host.
-type hostError struct{ host string }
-
-func (e hostError) Error() string {
-	return "the host " + e.host + " is not among those of --allow-host"
-}
-
 var defaultPorts = map[string]string{"http": "80", "https": "443", "ssh": "22"}
 
 func (h Hosts) check(address *url.URL) error {
@@ -93,7 +86,7 @@ func (h Hosts) check(address *url.URL) error {
 			return nil
 		}
 	}
-	return hostError{address.Host}
+	return fmt.Errorf("the host %s is not among those of --allow-host", address.Host)
 }
 
 // parseAddress does not quote an address that it refuses, which may hold a credential.

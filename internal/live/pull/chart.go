@@ -47,20 +47,19 @@ func (r release) isUsable() bool {
 }
 
 func (p *Puller) fetchIndexedChart(ctx context.Context, entry lock.Entry) (lock.Entry, error) {
-	repository, err := p.web.repositoryURL(entry.URL)
+	repository, err := p.repositoryURL(entry.URL)
 	if err != nil {
 		return entry, err
 	}
-	with, err := p.web.accessTo(repository)
+	with, err := p.accessTo(repository)
 	if err != nil {
 		return entry, err
 	}
-	address, listed := entry.From, release{}
+	address := entry.From
 	if address == "" {
-		if listed, address, err = p.lookUp(ctx, repository, with, entry); err != nil {
+		if entry.Resolved, address, err = p.lookUp(ctx, repository, with, entry); err != nil {
 			return entry, err
 		}
-		entry.Resolved = listed.Version
 		if !strings.ContainsAny(address, "?@") { // such an address may be signed, and is looked up each time
 			entry.From = address
 		}
@@ -80,7 +79,7 @@ func (p *Puller) fetchIndexedChart(ctx context.Context, entry lock.Entry) (lock.
 }
 
 // repositoryURL returns the address of a repository, which a chart's dependency may give by its name in Helm's list.
-func (w *web) repositoryURL(written string) (string, error) {
+func (p *Puller) repositoryURL(written string) (string, error) {
 	name, isName := strings.CutPrefix(written, "@")
 	if !isName {
 		name, isName = strings.CutPrefix(written, "alias:")
@@ -88,7 +87,7 @@ func (w *web) repositoryURL(written string) (string, error) {
 	if !isName {
 		return written, nil
 	}
-	known, err := w.repositories()
+	known, err := p.repositories()
 	for _, repository := range known {
 		if repository.Name == name {
 			return strings.TrimRight(repository.URL, "/"), nil
@@ -97,11 +96,11 @@ func (w *web) repositoryURL(written string) (string, error) {
 	return "", errors.Join(err, fmt.Errorf("the repository %s is not known here; add it with `helm repo add`", name))
 }
 
-// lookUp finds a chart in its repository's index, and returns the address of its archive.
-func (p *Puller) lookUp(ctx context.Context, repository string, with access, entry lock.Entry) (release, string, error) {
+// lookUp finds a chart in its repository's index, and returns its version and the address of its archive.
+func (p *Puller) lookUp(ctx context.Context, repository string, with access, entry lock.Entry) (string, string, error) {
 	base, err := parseAddress(repository, "https", "http")
 	if err != nil {
-		return release{}, "", err
+		return "", "", err
 	}
 	base = base.JoinPath("/")
 	listing, err := p.indexes.get(repository, func() (index, error) {
@@ -112,11 +111,11 @@ func (p *Puller) lookUp(ctx context.Context, repository string, with access, ent
 		return parseIndex(text)
 	})
 	if err != nil {
-		return release{}, "", err
+		return "", "", err
 	}
 	releases := slices.DeleteFunc(slices.Clone(listing.Entries[entry.Name]), func(r release) bool { return !r.isUsable() })
 	if len(releases) == 0 {
-		return release{}, "", errors.New("the repository has no chart of that name")
+		return "", "", errors.New("the repository has no chart of that name")
 	}
 	versions := make([]string, len(releases))
 	for i, r := range releases {
@@ -124,18 +123,17 @@ func (p *Puller) lookUp(ctx context.Context, repository string, with access, ent
 	}
 	version, err := pickVersion(versions, cmp.Or(entry.Resolved, entry.Version))
 	if err != nil {
-		return release{}, "", err
+		return "", "", err
 	}
-	found := releases[slices.Index(versions, version)]
-	address, err := url.Parse(found.URLs[0])
+	address, err := url.Parse(releases[slices.Index(versions, version)].URLs[0])
 	if err != nil {
-		return release{}, "", errors.New("the index gives an address that is no URL")
+		return "", "", errors.New("the index gives an address that is no URL")
 	}
 	if !address.IsAbs() {
 		address = base.ResolveReference(address)
 		address.RawQuery, address.User = base.RawQuery, nil
 	}
-	return found, address.String(), nil
+	return version, address.String(), nil
 }
 
 // parsing is held for each index, which takes many times its size in memory.
@@ -157,9 +155,7 @@ func parseIndex(text []byte) (index, error) {
 
 // pickVersion returns the very version that is wanted, or else the highest in that range, as Helm and Flux do.
 func pickVersion(versions []string, wanted string) (string, error) {
-	if wanted == "" {
-		wanted = "*"
-	}
+	wanted = cmp.Or(wanted, "*")
 	if slices.Contains(versions, wanted) {
 		return wanted, nil
 	}

@@ -55,13 +55,13 @@ func readHelmRepositories() ([]helmRepository, error) {
 }
 
 // accessTo returns the access for a chart repository: that in its address, or else that which Helm has for the very same URL.
-func (w *web) accessTo(repository string) (access, error) {
-	address, err := parseAddress(w.mirrors.apply(repository), "https", "http")
+func (p *Puller) accessTo(repository string) (access, error) {
+	address, err := parseAddress(p.options.Mirrors.apply(repository), "https", "http")
 	if err != nil {
 		return access{}, err
 	}
 	found := access{origin: originOf(address), user: address.User}
-	known, err := w.repositories()
+	known, err := p.repositories()
 	for _, entry := range known {
 		if strings.TrimRight(entry.URL, "/") != strings.TrimRight(address.String(), "/") {
 			continue

@@ -9,7 +9,7 @@ import (
 	"slices"
 	"strings"
 
-	"golang.org/x/sync/errgroup"
+	"k8s.io/client-go/util/workqueue"
 
 	"github.com/kubeverdict/kubeverdict/internal/input"
 	"github.com/kubeverdict/kubeverdict/internal/lock"
@@ -26,32 +26,23 @@ func (p *Puller) fetchFile(ctx context.Context, entry lock.Entry) (lock.Entry, e
 // tryAsFiles locks each URL that turns out to be a file of manifests, and returns the entries that are still wanted.
 // kustomize too takes a URL for a repository only if that fails.
 func (p *Puller) tryAsFiles(ctx context.Context, wanted []lock.Entry, store *lock.Store, result *Result) []lock.Entry {
-	isNeedless := make([]bool, len(wanted))
-	var group errgroup.Group
-	group.SetLimit(atOnce)
-	for i, want := range wanted {
-		group.Go(func() error {
-			addresses := store.MayBeFiles(want.Source)
-			isNeedless[i] = len(addresses) > 0
-			for _, address := range addresses {
-				entry, ok := p.fetchManifests(ctx, address)
-				if isNeedless[i] = isNeedless[i] && ok; ok {
-					p.mu.Lock()
-					result.Lock[entry.Source], result.Fetched = entry, append(result.Fetched, entry)
-					p.mu.Unlock()
-				}
+	needless := map[lock.Source]bool{}
+	workqueue.ParallelizeUntil(ctx, atOnce, len(wanted), func(i int) {
+		addresses := store.MayBeFiles(wanted[i].Source)
+		var files []lock.Entry
+		for _, address := range addresses {
+			if entry, ok := p.fetchManifests(ctx, address); ok { // a failure shows when the repository is asked for
+				files = append(files, entry)
 			}
-			return nil
-		})
-	}
-	_ = group.Wait() // a failure shows when the repository is asked for
-	var rest []lock.Entry
-	for i, want := range wanted {
-		if !isNeedless[i] {
-			rest = append(rest, want)
 		}
-	}
-	return rest
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		needless[wanted[i].Source] = len(files) > 0 && len(files) == len(addresses)
+		for _, entry := range files {
+			result.Lock[entry.Source], result.Fetched = entry, append(result.Fetched, entry)
+		}
+	})
+	return slices.DeleteFunc(slices.Clone(wanted), func(want lock.Entry) bool { return needless[want.Source] })
 }
 
 func (p *Puller) fetchManifests(ctx context.Context, address string) (entry lock.Entry, ok bool) {
@@ -90,7 +81,8 @@ func (p *Puller) pinCatalog(ctx context.Context) string {
 func (p *Puller) fetchSchema(ctx context.Context, entry lock.Entry) (lock.Entry, error) {
 	address := entry.From
 	if address == "" {
-		address = p.catalogURL(ctx) + "/" + entry.Name
+		catalog, _ := p.catalogs.get(p.options.Catalog, func() (string, error) { return p.pinCatalog(ctx), nil })
+		address = catalog + "/" + entry.Name
 	}
 	data, err := p.download(ctx, address, access{}, maxFileBytes)
 	if status, ok := errors.AsType[*statusError](err); ok && status.code == http.StatusNotFound && entry.Digest == "" {

@@ -16,6 +16,8 @@ import (
 	"strings"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/wait"
+
 	"github.com/kubeverdict/kubeverdict/internal/gitref"
 	"github.com/kubeverdict/kubeverdict/internal/lock"
 )
@@ -32,8 +34,8 @@ var (
 )
 
 // gitAddress returns what to hand to git, once it is known to name a host that may be asked.
-func (w *web) gitAddress(address string) (string, error) {
-	address = w.mirrors.apply(address)
+func (p *Puller) gitAddress(address string) (string, error) {
+	address = p.options.Mirrors.apply(address)
 	asURL := address
 	if match := scpAddress.FindStringSubmatch(address); match != nil {
 		asURL = "ssh://" + match[1] + match[2]
@@ -48,12 +50,12 @@ func (w *web) gitAddress(address string) (string, error) {
 	if !hostName.MatchString(parsed.Hostname()) || strings.ContainsAny(address, "\\#?") || parsed.Scheme == "ssh" && strings.ContainsAny(address, "%[") {
 		return "", errors.New("its address is not that of a Git repository")
 	}
-	return address, w.hosts.check(parsed)
+	return address, p.options.Hosts.check(parsed)
 }
 
-func (w *web) git(ctx context.Context, repository string, args ...string) *exec.Cmd {
+func (p *Puller) git(ctx context.Context, repository string, args ...string) *exec.Cmd {
 	settings := []string{"--git-dir", repository, "-c", "gc.auto=0", "-c", "maintenance.auto=false", "-c", "core.hooksPath=" + os.DevNull}
-	if len(w.hosts) > 0 {
+	if len(p.options.Hosts) > 0 {
 		settings = append(settings, "-c", "http.followRedirects=false") // we would not see where they lead
 	}
 	git := exec.CommandContext(ctx, "git", append(settings, args...)...)
@@ -88,13 +90,13 @@ func run(git *exec.Cmd) (string, error) {
 
 // listReferences returns the commit or tag object of each reference that matches a pattern.
 func (p *Puller) listReferences(ctx context.Context, repository, pattern string) (map[string]string, error) {
-	address, err := p.web.gitAddress(repository)
+	address, err := p.gitAddress(repository)
 	if err != nil {
 		return nil, err
 	}
 	var listing string
 	err = p.retry(ctx, func() error {
-		listing, err = run(p.web.git(ctx, os.DevNull, "ls-remote", "--refs", "--", address, pattern))
+		listing, err = run(p.git(ctx, os.DevNull, "ls-remote", "--refs", "--", address, pattern))
 		return err
 	})
 	references := map[string]string{}
@@ -134,7 +136,7 @@ func (p *Puller) revisionOf(ctx context.Context, entry lock.Entry) (string, erro
 }
 
 func (p *Puller) fetchGit(ctx context.Context, entry lock.Entry) (lock.Entry, error) {
-	address, err := p.web.gitAddress(entry.URL)
+	address, err := p.gitAddress(entry.URL)
 	if err != nil {
 		return entry, err
 	}
@@ -161,13 +163,13 @@ func (p *Puller) fetchGit(ctx context.Context, entry lock.Entry) (lock.Entry, er
 
 // fetchCommit asks for the one commit first. Some servers cannot give that, and none can by a short name.
 func (p *Puller) fetchCommit(ctx context.Context, bare, address, revision string) (string, error) {
-	if _, err := run(p.web.git(ctx, bare, "init", "--quiet", "--bare", "--template=")); err != nil {
+	if _, err := run(p.git(ctx, bare, "init", "--quiet", "--bare", "--template=")); err != nil {
 		return "", err
 	}
 	fetch := func(args ...string) error {
 		args = append([]string{"fetch", "--quiet", "--no-tags", "--no-recurse-submodules"}, args...)
 		return p.retry(ctx, func() error {
-			_, err := run(p.web.git(ctx, bare, args...))
+			_, err := run(p.git(ctx, bare, args...))
 			return err
 		})
 	}
@@ -183,7 +185,7 @@ func (p *Puller) fetchCommit(ctx context.Context, bare, address, revision string
 	if err != nil {
 		return "", err
 	}
-	commit, err := run(p.web.git(ctx, bare, "rev-parse", "--verify", "--quiet", fetched+"^{commit}"))
+	commit, err := run(p.git(ctx, bare, "rev-parse", "--verify", "--quiet", fetched+"^{commit}"))
 	if err != nil {
 		return "", fmt.Errorf("the repository has no commit %s", revision)
 	}
@@ -201,7 +203,7 @@ func (p *Puller) export(ctx context.Context, bare, commit, folder string) error 
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	git := p.web.git(ctx, bare, "archive", "--format=tar", commit)
+	git := p.git(ctx, bare, "archive", "--format=tar", commit)
 	stream, err := git.StdoutPipe()
 	if err != nil {
 		return err
@@ -220,18 +222,11 @@ func (p *Puller) export(ctx context.Context, bare, commit, folder string) error 
 // limitGrowth ends a context once a folder has grown past the limit, since git has no such setting.
 func limitGrowth(ctx context.Context, folder string) (context.Context, func()) {
 	ctx, cancel := context.WithCancelCause(ctx)
-	go func() {
-		for ticks := time.Tick(200 * time.Millisecond); ; {
-			select {
-			case <-ctx.Done():
-				return
-			case <-ticks:
-			}
-			if sizeOf(folder) > maxTreeBytes {
-				cancel(tooLarge(maxTreeBytes))
-			}
+	go wait.UntilWithContext(ctx, func(context.Context) {
+		if sizeOf(folder) > maxTreeBytes {
+			cancel(tooLarge(maxTreeBytes))
 		}
-	}()
+	}, 200*time.Millisecond)
 	return ctx, func() { cancel(nil) }
 }
 

@@ -5,15 +5,18 @@
 package pull
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"maps"
+	"net/http"
 	"slices"
 	"sync"
 	"time"
 
-	"golang.org/x/sync/errgroup"
+	"k8s.io/client-go/util/workqueue"
+	"oras.land/oras-go/v2/registry/remote/auth"
 
 	"github.com/kubeverdict/kubeverdict/internal/lock"
 )
@@ -60,24 +63,20 @@ type Result struct {
 	Lock lock.Lock
 	// Fetched holds the entries that were downloaded, and Failures the sources that could not be. Both are in order.
 	Fetched  []lock.Entry
-	Failures []Failure
-}
-
-// Failure is a source that could not be fetched.
-type Failure struct {
-	Source lock.Source
-	Err    error
+	Failures []lock.Failure
 }
 
 // Puller makes one pull.
 type Puller struct {
-	options Options
-	web     *web
+	options   Options
+	transport *http.Transport
 	// wait is the pause before the second try; tests shorten it.
 	wait time.Duration
 
-	indexes    memo[index]
-	catalogURL func(context.Context) string
+	repositories func() ([]helmRepository, error)
+	registries   func() (*auth.Client, error)
+	indexes      memo[index]
+	catalogs     memo[string]
 
 	mu          sync.Mutex
 	done, total int
@@ -85,16 +84,9 @@ type Puller struct {
 
 // New reads Helm's and Docker's files of credentials only once a source needs them.
 func New(options Options) *Puller {
-	if options.Timeout == 0 {
-		options.Timeout = DefaultTimeout
-	}
-	p := &Puller{options: options, web: newWeb(options.Mirrors, options.Hosts), wait: time.Second / 2}
-	var once sync.Once
-	var pinned string
-	p.catalogURL = func(ctx context.Context) string {
-		once.Do(func() { pinned = p.pinCatalog(ctx) })
-		return pinned
-	}
+	options.Timeout = cmp.Or(options.Timeout, DefaultTimeout)
+	p := &Puller{options: options, transport: newTransport(), wait: time.Second / 2, repositories: sync.OnceValues(readHelmRepositories)}
+	p.registries = sync.OnceValues(func() (*auth.Client, error) { return newRegistryClient(p.client(access{})) })
 	return p
 }
 
@@ -191,29 +183,23 @@ func (r *Result) keepOnly(asked []lock.Source) {
 
 func (p *Puller) fetchAll(ctx context.Context, wanted []lock.Entry, result *Result) {
 	p.total += len(wanted)
-	var group errgroup.Group
-	group.SetLimit(atOnce)
-	for _, want := range wanted {
-		group.Go(func() error {
-			entry, err := p.fetch(ctx, want)
-			p.mu.Lock()
-			defer p.mu.Unlock()
-			if err != nil {
-				result.Failures = append(result.Failures, Failure{want.Key(), err})
-			} else {
-				result.Lock[entry.Source] = entry
-				result.Fetched = append(result.Fetched, entry)
-			}
-			p.done++
-			if p.options.Progress != nil {
-				p.options.Progress(p.done, p.total)
-			}
-			return nil
-		})
-	}
-	_ = group.Wait() // each failure is in the result
+	workqueue.ParallelizeUntil(ctx, atOnce, len(wanted), func(i int) {
+		entry, err := p.fetch(ctx, wanted[i])
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		if err != nil {
+			result.Failures = append(result.Failures, lock.Failure{Source: wanted[i].Key(), Err: err})
+		} else {
+			result.Lock[entry.Source] = entry
+			result.Fetched = append(result.Fetched, entry)
+		}
+		p.done++
+		if p.options.Progress != nil {
+			p.options.Progress(p.done, p.total)
+		}
+	})
 	slices.SortFunc(result.Fetched, func(a, b lock.Entry) int { return a.Compare(b.Source) })
-	slices.SortFunc(result.Failures, func(a, b Failure) int { return a.Source.Compare(b.Source) })
+	slices.SortFunc(result.Failures, func(a, b lock.Failure) int { return a.Source.Compare(b.Source) })
 }
 
 // ErrChanged is the failure of a source whose content is no longer what the lock says.
@@ -226,7 +212,7 @@ func (p *Puller) fetch(ctx context.Context, want lock.Entry) (lock.Entry, error)
 	if want.Digest == "" {
 		want = lock.Entry{Source: want.Source}
 	}
-	got, err := p.fetcher(want.Source)(ctx, want)
+	got, err := p.fetchByType(ctx, want)
 	switch {
 	case err != nil && ctx.Err() != nil:
 		return got, context.Cause(ctx)
@@ -242,23 +228,21 @@ func (p *Puller) fetch(ctx context.Context, want lock.Entry) (lock.Entry, error)
 	return got, nil
 }
 
-// A fetcher stores an entry's content and completes the entry. It resolves the source anew unless the entry has a digest.
-type fetcher func(context.Context, lock.Entry) (lock.Entry, error)
-
-func (p *Puller) fetcher(source lock.Source) fetcher {
+// fetchByType puts an entry's content into the cache and completes the entry. It resolves the source anew unless the entry has a digest.
+func (p *Puller) fetchByType(ctx context.Context, entry lock.Entry) (lock.Entry, error) {
 	switch {
-	case source.Type == lock.TypeGit:
-		return p.fetchGit
-	case source.Type == lock.TypeArtifact:
-		return p.fetchArtifact
-	case source.Type == lock.TypeSchema:
-		return p.fetchSchema
-	case source.Type == lock.TypeFile:
-		return p.fetchFile
-	case isOCI(source.URL):
-		return p.fetchRegistryChart
+	case entry.Type == lock.TypeGit:
+		return p.fetchGit(ctx, entry)
+	case entry.Type == lock.TypeArtifact:
+		return p.fetchArtifact(ctx, entry)
+	case entry.Type == lock.TypeSchema:
+		return p.fetchSchema(ctx, entry)
+	case entry.Type == lock.TypeFile:
+		return p.fetchFile(ctx, entry)
+	case isOCI(entry.URL):
+		return p.fetchRegistryChart(ctx, entry)
 	}
-	return p.fetchIndexedChart
+	return p.fetchIndexedChart(ctx, entry)
 }
 
 // memo computes one value for each key, however many ask at once.

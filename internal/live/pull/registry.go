@@ -79,7 +79,7 @@ func (p *Puller) fetchArtifact(ctx context.Context, entry lock.Entry) (lock.Entr
 
 // fetchLayer returns the digest of a manifest, and the layer that is asked for, or else its chart, or else its first layer.
 func (p *Puller) fetchLayer(ctx context.Context, wanted lock.Artifact) (manifest string, data []byte, err error) {
-	repository, err := p.web.repository(wanted.URL)
+	repository, err := p.repository(wanted.URL)
 	if err != nil {
 		return "", nil, err
 	}
@@ -100,8 +100,8 @@ func (p *Puller) fetchLayer(ctx context.Context, wanted lock.Artifact) (manifest
 }
 
 // repository uses plain HTTP for a registry on this machine, as Docker does, and where a mirror says http://.
-func (w *web) repository(address string) (*remote.Repository, error) {
-	parsed, err := parseAddress(w.mirrors.apply(address), "oci", "https", "http")
+func (p *Puller) repository(address string) (*remote.Repository, error) {
+	parsed, err := parseAddress(p.options.Mirrors.apply(address), "oci", "https", "http")
 	if err != nil {
 		return nil, err
 	}
@@ -111,7 +111,7 @@ func (w *web) repository(address string) (*remote.Repository, error) {
 	}
 	isLocal := parsed.Hostname() == "localhost" || net.ParseIP(parsed.Hostname()).IsLoopback()
 	repository.PlainHTTP = parsed.Scheme == "http" || parsed.Scheme == "oci" && isLocal
-	repository.Client, err = w.registries()
+	repository.Client, err = p.registries()
 	return repository, err
 }
 

@@ -9,29 +9,17 @@ import (
 	"net/http"
 	"net/url"
 	"strconv"
-	"sync"
 	"syscall"
 	"time"
 
-	"oras.land/oras-go/v2/registry/remote/auth"
 	"oras.land/oras-go/v2/registry/remote/errcode"
 )
 
 const userAgent = "kubeverdict"
 
-// web makes every HTTP request, so that the limit on hosts holds for redirects and token services too.
-type web struct {
-	mirrors   Mirrors
-	hosts     Hosts
-	transport *http.Transport
-
-	repositories func() ([]helmRepository, error)
-	registries   func() (*auth.Client, error)
-}
-
-func newWeb(mirrors Mirrors, hosts Hosts) *web {
+func newTransport() *http.Transport {
 	const patience = 30 * time.Second
-	w := &web{mirrors: mirrors, hosts: hosts, repositories: sync.OnceValues(readHelmRepositories), transport: &http.Transport{
+	return &http.Transport{
 		Proxy:                 http.ProxyFromEnvironment,
 		DialContext:           (&net.Dialer{Timeout: patience}).DialContext,
 		TLSHandshakeTimeout:   patience,
@@ -40,21 +28,20 @@ func newWeb(mirrors Mirrors, hosts Hosts) *web {
 		MaxIdleConnsPerHost:   atOnce,
 		// Some servers call an archive gzip-encoded, and its digest is that of the packed bytes.
 		DisableCompression: true,
-	}}
-	w.registries = sync.OnceValues(func() (*auth.Client, error) { return newRegistryClient(keepingRetryAfter(w.client(access{}))) })
-	return w
+	}
 }
 
 // client returns a client that uses an access for its own origin alone.
-func (w *web) client(with access) *http.Client {
+// Every HTTP request goes through one, so that the limit on hosts holds for redirects and token services too.
+func (p *Puller) client(with access) *http.Client {
 	send := func(request *http.Request) (*http.Response, error) {
-		if err := w.hosts.check(request.URL); err != nil {
+		if err := p.options.Hosts.check(request.URL); err != nil {
 			return nil, err
 		}
 		request = request.Clone(request.Context())
 		request.Header.Set("User-Agent", userAgent)
 		request.Header.Del("Referer") // its query may be signed
-		transport := w.transport
+		transport := p.transport
 		if originOf(request.URL) == with.origin {
 			if with.user != nil {
 				password, _ := with.user.Password()
@@ -65,40 +52,32 @@ func (w *web) client(with access) *http.Client {
 				transport.TLSClientConfig, transport.DisableKeepAlives = with.tls, true
 			}
 		}
-		return transport.RoundTrip(request)
-	}
-	return &http.Client{Transport: roundTripper(send), CheckRedirect: w.redirect}
-}
-
-// keepingRetryAfter makes an error of an answer that says when to come back, since the registry's library drops that header.
-func keepingRetryAfter(client *http.Client) *http.Client {
-	next := client.Transport
-	client.Transport = roundTripper(func(request *http.Request) (*http.Response, error) {
-		response, err := next.RoundTrip(request)
+		response, err := transport.RoundTrip(request)
 		if err != nil {
 			return nil, err
 		}
+		// An answer that says when to come back becomes an error here, since the registry's library drops that header.
 		if status := statusOf(response); status.retryAfter > 0 && mayPass(status) {
 			_ = response.Body.Close() // nothing of it is wanted
 			return nil, status
 		}
 		return response, nil
-	})
-	return client
+	}
+	return &http.Client{Transport: roundTripper(send), CheckRedirect: p.redirect}
 }
 
 type roundTripper func(*http.Request) (*http.Response, error)
 
 func (f roundTripper) RoundTrip(request *http.Request) (*http.Response, error) { return f(request) }
 
-func (w *web) redirect(next *http.Request, earlier []*http.Request) error {
+func (p *Puller) redirect(next *http.Request, earlier []*http.Request) error {
 	if len(earlier) > maxRedirects {
 		return fmt.Errorf("it redirects more than %d times, which is the limit", maxRedirects)
 	}
 	if earlier[len(earlier)-1].URL.Scheme == "https" && next.URL.Scheme != "https" {
 		return errors.New("it redirects from HTTPS to an address without TLS")
 	}
-	if mirrored, err := url.Parse(w.mirrors.apply(next.URL.String())); err == nil && originOf(next.URL) != originOf(earlier[0].URL) {
+	if mirrored, err := url.Parse(p.options.Mirrors.apply(next.URL.String())); err == nil && originOf(next.URL) != originOf(earlier[0].URL) {
 		next.URL, next.Host = mirrored, ""
 	}
 	if originOf(next.URL) != originOf(earlier[0].URL) { // Go would keep it for a subdomain, or another port
@@ -129,7 +108,7 @@ func (e *statusError) Error() string {
 
 // download returns the body at an address, after any mirror.
 func (p *Puller) download(ctx context.Context, address string, with access, limit int64) (body []byte, err error) {
-	parsed, err := parseAddress(p.web.mirrors.apply(address), "https", "http")
+	parsed, err := parseAddress(p.options.Mirrors.apply(address), "https", "http")
 	if err != nil {
 		return nil, err
 	}
@@ -137,7 +116,7 @@ func (p *Puller) download(ctx context.Context, address string, with access, limi
 		with.origin, with.user, parsed.User = originOf(parsed), parsed.User, nil
 	}
 	err = p.retry(ctx, func() error {
-		body, err = get(ctx, p.web.client(with), parsed, limit)
+		body, err = get(ctx, p.client(with), parsed, limit)
 		return err
 	})
 	return body, err
