@@ -11,7 +11,6 @@ import (
 	"github.com/kubeverdict/kubeverdict/internal/engine"
 	"github.com/kubeverdict/kubeverdict/internal/input"
 	"github.com/kubeverdict/kubeverdict/internal/live/snapshot"
-	"github.com/kubeverdict/kubeverdict/internal/report"
 )
 
 // clusterFlags finds a cluster as kubectl does, or else the one that this process runs in.
@@ -55,9 +54,9 @@ func newSnapshotCommand() *cobra.Command {
 			return err
 		}
 		for _, kind := range slices.Sorted(maps.Keys(taken.Header.Incomplete)) {
-			fmt.Fprintln(cmd.ErrOrStderr(), report.Printable("kubeverdict: "+kind+" is incomplete: "+taken.Header.Incomplete[kind]))
+			note(cmd, kind+" is incomplete: "+taken.Header.Incomplete[kind])
 		}
-		fmt.Fprintf(cmd.ErrOrStderr(), "kubeverdict: exported %d objects\n", len(taken.Objects))
+		note(cmd, fmt.Sprintf("exported %d objects", len(taken.Objects)))
 		return nil
 	}
 	return cmd

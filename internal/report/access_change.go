@@ -22,21 +22,13 @@ func accessLines(entry accessdiff.Entry) []string {
 }
 
 func permissionLines(change string, permissions []accessdiff.Permission) (lines []string) {
-	var order [][2]string
-	objects := map[[2]string][]string{}
-	for _, p := range permissions {
-		key := [2]string{strings.Join(slices.Sorted(slices.Values(p.Verbs)), ", "), p.Where()}
-		if objects[key] == nil {
-			order = append(order, key)
-		}
-		objects[key] = append(objects[key], p.Object())
-	}
-	for _, key := range order {
-		verbs := key[0]
+	verbsOf := func(p accessdiff.Permission) string { return strings.Join(slices.Sorted(slices.Values(p.Verbs)), ", ") }
+	for _, group := range groupBy(permissions, func(p accessdiff.Permission) [2]string { return [2]string{verbsOf(p), p.Where()} }) {
+		verbs, objects := verbsOf(group[0]), each(group, accessdiff.Permission.Object)
 		if verbs != "" {
 			verbs += " on "
 		}
-		lines = append(lines, change+" "+verbs+strings.Join(cutAccess(objects[key], mostAccessObjects, "and %d more"), ", ")+key[1])
+		lines = append(lines, change+" "+verbs+strings.Join(cutAccess(objects, mostAccessObjects, "and %d more"), ", ")+group[0].Where())
 	}
 	return cutAccess(lines, mostAccessLines, change+" %d more kinds of access")
 }
@@ -55,10 +47,8 @@ func writeAccessText(w io.Writer, entries []accessdiff.Entry) {
 	}
 	fmt.Fprintln(w, "access:")
 	for _, entry := range entries[:min(len(entries), mostAccessSubjects)] {
-		fmt.Fprintf(w, "  %s\n", oneLine(entry.Subject.String()))
-		for _, line := range accessLines(entry) {
-			fmt.Fprintf(w, "    %s\n", oneLine(line))
-		}
+		writeLines(w, "  ", entry.Subject.String())
+		writeLines(w, "    ", accessLines(entry)...)
 	}
 	if rest := len(entries) - mostAccessSubjects; rest > 0 {
 		fmt.Fprintf(w, "  and %s, which -o json lists\n", count(rest, "more subject"))
@@ -66,14 +56,14 @@ func writeAccessText(w io.Writer, entries []accessdiff.Entry) {
 	fmt.Fprintln(w)
 }
 
-// writeAccessMarkdown writes a table. cell must escape a user's text, and bound its length.
-func writeAccessMarkdown(w io.Writer, entries []accessdiff.Entry, cell func(string) string) {
+// writeAccessMarkdown writes a table.
+func writeAccessMarkdown(w io.Writer, entries []accessdiff.Entry) {
 	if len(entries) == 0 {
 		return
 	}
 	fmt.Fprint(w, "\n| Subject | Access |\n|---|---|\n")
 	for _, entry := range entries[:min(len(entries), mostAccessSubjects)] {
-		fmt.Fprintf(w, "| %s | %s |\n", cell(entry.Subject.String()), cell(strings.Join(accessLines(entry), "; ")))
+		fmt.Fprintf(w, "| %s | %s |\n", markdownCell(entry.Subject.String()), markdownCell(strings.Join(accessLines(entry), "; ")))
 	}
 	if rest := len(entries) - mostAccessSubjects; rest > 0 {
 		fmt.Fprintf(w, "\nThe access of %s changes, which `-o json` lists.\n", count(rest, "more subject"))

@@ -69,9 +69,9 @@ func (t Text) WriteAudit(w io.Writer, report *audit.Report) error {
 		out.detail(f.Finding)
 		out.WriteString("\n")
 	}
-	out.WriteString(oneLine(auditSummary(report, shown)) + "\n")
+	writeLines(out, "", auditSummary(report, shown))
 	if limits := auditLimits(report); limits != "" {
-		out.WriteString(oneLine(limits) + "\n")
+		writeLines(out, "", limits)
 	}
 	return out.Flush()
 }
@@ -83,16 +83,11 @@ func auditSummary(report *audit.Report, shown []finding.Finding) string {
 	}
 	text := fmt.Sprintf("%s audited: %s, %s, %s", count(report.Objects, "object"),
 		count(counts[finding.Error], "error"), count(counts[finding.Warning], "warning"), count(counts[finding.Note], "note"))
-	if len(report.Clusters) > 0 {
-		text += ", in " + distinctNames(report.Clusters)
-	}
+	text += after(", in ", distinctNames(report.Clusters))
 	if len(report.Suppressed) > 0 {
 		text += ", " + count(len(report.Suppressed), "finding") + " suppressed"
 	}
-	if len(report.Owners) > 0 {
-		text += "; left out as a label's owner: " + distinctNames(report.Owners)
-	}
-	return text
+	return text + after("; left out as a label's owner: ", distinctNames(report.Owners))
 }
 
 // auditLimits says what a clean report does not cover; "" if no forgery was asked for.
@@ -108,11 +103,7 @@ func auditLimits(report *audit.Report) string {
 
 // AuditSARIF writes a log for code scanning.
 func AuditSARIF(w io.Writer, report *audit.Report) error {
-	var rules []sarifRule
-	for _, rule := range audit.Rules {
-		rules = append(rules, sarifRule{ID: rule.Name, Description: sarifText{rule.Summary}, Help: &sarifText{rule.Help + " " + rule.Remedy}})
-	}
-	return writeSARIF(w, rules, listAudit(report.Findings))
+	return writeSARIF(w, audit.Rules, listAudit(report.Findings))
 }
 
 // AuditRules writes the rules' texts as Markdown, which is also their page of the manual.
@@ -120,12 +111,8 @@ func AuditRules(w io.Writer, rules []*finding.Rule) error {
 	out := bufio.NewWriter(w)
 	out.WriteString("# Audit rules\n")
 	for _, rule := range rules {
-		fmt.Fprintf(out, "\n## %s\n\n%s\n\n%s\n\n```yaml\n%s```\n\nRemedy: %s\n", rule.Name, rule.Summary, wrap(rule.Help), rule.Example, rule.Remedy)
+		sentencePerLine := strings.ReplaceAll(rule.Help, ". ", ".\n")
+		fmt.Fprintf(out, "\n## %s\n\n%s\n\n%s\n\n```yaml\n%s```\n\nRemedy: %s\n", rule.Name, rule.Summary, sentencePerLine, rule.Example, rule.Remedy)
 	}
 	return out.Flush()
-}
-
-// wrap puts each sentence on a line.
-func wrap(text string) string {
-	return strings.ReplaceAll(text, ". ", ".\n")
 }

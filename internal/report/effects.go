@@ -39,19 +39,12 @@ func effects(report *check.Report) []string {
 		}
 	}
 
-	sentences := make([]string, len(changes))
-	for i, c := range changes {
+	return each(changes, func(c change) string {
 		verb := c.verb
 		if len(names[c]) == 1 && verb != "" {
 			verb += "s"
 		}
-		sentences[i] = count(len(names[c]), strings.ToLower(c.kind)) + " " + strings.TrimSpace(verb+" "+c.what) + " (" + some(names[c]) + ")"
-		if c.source != "" {
-			sentences[i] += ", in " + c.source
-		}
-		if c.condition != "" {
-			sentences[i] += ", if " + c.condition
-		}
-	}
-	return sentences
+		sentence := count(len(names[c]), strings.ToLower(c.kind)) + " " + strings.TrimSpace(verb+" "+c.what) + " (" + some(names[c]) + ")"
+		return sentence + after(", in ", c.source) + after(", if ", c.condition)
+	})
 }

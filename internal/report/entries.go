@@ -67,6 +67,19 @@ func worthListing(report *check.Report) []listed {
 	}))
 }
 
+// groupBy gathers the items that share a key. The groups are in the order of their first items.
+func groupBy[T any, K comparable](items []T, keyOf func(T) K) (groups [][]T) {
+	index := map[K]int{}
+	for _, item := range items {
+		key := keyOf(item)
+		if _, seen := index[key]; !seen {
+			index[key], groups = len(groups), append(groups, nil)
+		}
+		groups[index[key]] = append(groups[index[key]], item)
+	}
+	return groups
+}
+
 // alike is an entry, and the others that say just the same of other places.
 type alike struct {
 	listed

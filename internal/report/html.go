@@ -14,34 +14,19 @@ import (
 //go:embed audit.html
 var auditPage string
 
-// htmlLabel is one picture: identities and their routes, the label, and what trusts it.
-type htmlLabel struct {
-	Key, On   string
-	Severity  finding.Severity
-	Routes    []finding.Finding
-	TrustedBy []string
-}
-
 // htmlList is the first few of some names, and the rest to unfold.
 type htmlList struct{ First, Rest []string }
 
 // AuditHTML writes one page that needs no other file, and runs no script.
 func AuditHTML(w io.Writer, report *audit.Report) error {
+	shown := foldAudit(report.Findings)
+	forged := slices.DeleteFunc(slices.Clone(report.Findings), func(f finding.Finding) bool { return f.Label == "" })
 	page := struct {
 		Summary, Limits string
-		Labels          []*htmlLabel
 		Findings        []finding.Finding
-	}{Summary: auditSummary(report, foldAudit(report.Findings)), Limits: auditLimits(report), Findings: foldAudit(report.Findings)}
-	for _, f := range report.Findings {
-		if f.Label == "" {
-			continue
-		}
-		i := slices.IndexFunc(page.Labels, func(label *htmlLabel) bool { return label.Key == f.Label && label.On == f.On })
-		if i < 0 {
-			i, page.Labels = len(page.Labels), append(page.Labels, &htmlLabel{Key: f.Label, On: f.On, Severity: f.Severity, TrustedBy: f.TrustedBy})
-		}
-		page.Labels[i].Routes = append(page.Labels[i].Routes, f)
-	}
+		// Labels holds a picture for each: identities and their routes, the label, and what trusts it.
+		Labels [][]finding.Finding
+	}{auditSummary(report, shown), auditLimits(report), shown, groupBy(forged, func(f finding.Finding) [2]string { return [2]string{f.Label, f.On} })}
 	parsed, err := template.New("page").Funcs(template.FuncMap{
 		"location": finding.Place.String,
 		"rule":     audit.RuleNamed,

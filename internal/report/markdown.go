@@ -42,30 +42,13 @@ func Markdown(w io.Writer, report *check.Report) error {
 		}
 	}
 	writeFaultTable(out, faultsRoom, fresh)
-	for i, line := range rest {
-		margin := "- "
-		if strings.HasPrefix(line, " ") {
-			margin = "  - "
-		}
-		rest[i] = margin + markdownCell(strings.TrimSpace(line)) + "\n"
-	}
-	if len(rest) > 0 {
-		out.WriteString("\n")
-		writeWithin(out, summaryRoom, rest, "line")
-	}
+	writeBullets(out, summaryRoom, rest, "line")
 	if len(old) > 0 {
 		writeFolded(out, count(len(old), "problem")+" that the base has too", func() { writeFaultTable(out, oldRoom, old) })
 	}
-	var bullets []string
-	for _, sentence := range effects(report) {
-		bullets = append(bullets, "- "+markdownCell(sentence)+"\n")
-	}
-	if len(bullets) > 0 {
-		out.WriteString("\n")
-		writeWithin(out, effectsRoom, bullets, "effect")
-	}
+	writeBullets(out, effectsRoom, effects(report), "effect")
 	var access strings.Builder
-	writeAccessMarkdown(&access, accessEntries(report.Access), markdownCell)
+	writeAccessMarkdown(&access, accessEntries(report.Access))
 	writeWithin(out, accessRoom, slices.Collect(strings.Lines(access.String())), "line")
 	writeChangesMarkdown(out, report.Changes)
 	return out.Flush()
@@ -90,6 +73,20 @@ func writeWithin(out *bufio.Writer, room int, parts []string, noun string) {
 		}
 		out.WriteString(part)
 	}
+}
+
+// writeBullets writes a list, in which a line that is indented belongs to the one before it.
+func writeBullets(out *bufio.Writer, room int, lines []string, noun string) {
+	if len(lines) > 0 {
+		out.WriteString("\n")
+	}
+	writeWithin(out, room, each(lines, func(line string) string {
+		margin := "- "
+		if strings.HasPrefix(line, " ") {
+			margin = "  - "
+		}
+		return margin + markdownCell(strings.TrimSpace(line)) + "\n"
+	}), noun)
 }
 
 func writeFolded(out *bufio.Writer, title string, body func()) {
@@ -121,9 +118,9 @@ func writeChangesMarkdown(out *bufio.Writer, changes []check.Change) {
 	const mostClusters, mostFields = 10, 20
 	clusters := byCluster(changes)
 	shown := clusters[:min(len(clusters), mostClusters)]
-	for _, c := range shown {
-		items := make([]string, len(c.changes))
-		for i, change := range c.changes {
+	for _, group := range shown {
+		items := make([]string, len(group))
+		for i, change := range group {
 			items[i] = "- **" + string(change.Change) + "** " + markdownCell(changeLine(change)[2:]) + "\n"
 			for _, field := range change.Fields[:min(len(change.Fields), mostFields)] {
 				items[i] += "  - " + markdownCell(field.Field+": "+cmp.Or(field.Before, "absent")+" → "+cmp.Or(field.After, "absent")) + "\n"
@@ -132,7 +129,7 @@ func writeChangesMarkdown(out *bufio.Writer, changes []check.Change) {
 				items[i] += "  - and " + count(rest, "more field") + "\n"
 			}
 		}
-		writeFolded(out, shortenTo(c.heading(), maxExcerpt/2), func() {
+		writeFolded(out, shortenTo(heading(group, group[0].Cluster), maxExcerpt/2), func() {
 			out.WriteString("\n")
 			const frame = 500
 			writeWithin(out, changesRoom/len(shown)-frame, items, "object")
@@ -143,14 +140,11 @@ func writeChangesMarkdown(out *bufio.Writer, changes []check.Change) {
 	}
 }
 
+// markdownCell shortens a text, and writes as entities the characters that could start markup, a link, a mention or a cell.
 func markdownCell(text string) string {
-	return markdownText(shortenTo(text, maxCellRunes))
-}
-
-// markdownText writes as entities the characters that could start markup, a link, a mention or a cell.
-func markdownText(text string) string {
+	text = Printable(shortenTo(text, maxCellRunes))
 	var safe strings.Builder
-	for _, r := range strings.NewReplacer("://", ":\u200b//", "@", "@\u200b", "www.", "www\u200b.").Replace(Printable(text)) {
+	for _, r := range strings.NewReplacer("://", ":\u200b//", "@", "@\u200b", "www.", "www\u200b.").Replace(text) {
 		switch {
 		case r == '\n':
 			safe.WriteString("<br>")

@@ -6,14 +6,13 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"strings"
 
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 
 	"github.com/kubeverdict/kubeverdict/internal/finding"
+	"github.com/kubeverdict/kubeverdict/internal/plain"
 	"github.com/kubeverdict/kubeverdict/internal/project"
 	"github.com/kubeverdict/kubeverdict/internal/secret"
-	"github.com/kubeverdict/kubeverdict/internal/server"
 )
 
 // RenderedObjects writes each object as YAML, below a comment that says who sends it where, and where it is written.
@@ -55,20 +54,13 @@ func RenderedValues(w io.Writer, rendering *project.Rendering) error {
 	return out.Flush()
 }
 
-func senderOf(c project.RenderedCluster, d project.RenderedDeployment) (words string) {
-	if d.Source != "" {
-		words = ", in " + d.Source
-	}
-	if c.Name != "" {
-		words += ", for " + c.Name
-	}
-	return words
+func senderOf(c project.RenderedCluster, d project.RenderedDeployment) string {
+	return after(", in ", d.Source) + after(", for ", c.Name)
 }
 
 func writeCommented(out *bufio.Writer, comment string, fields map[string]any) error {
-	var document strings.Builder
-	err := writeObjects(&document, []server.Object{{Object: fields}})
-	out.WriteString("---\n# " + oneLine(comment) + "\n" + strings.TrimPrefix(document.String(), "---\n"))
+	document, err := plain.YAML(fields)
+	fmt.Fprintf(out, "---\n# %s\n%s", oneLine(comment), document)
 	return err
 }
 

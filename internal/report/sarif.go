@@ -28,10 +28,10 @@ type (
 		Results    []sarifResult `json:"results"`
 	}
 	sarifRule struct {
-		ID          string     `json:"id"`
-		Description sarifText  `json:"shortDescription"`
-		Full        sarifText  `json:"fullDescription"`
-		Help        *sarifText `json:"help,omitempty"`
+		ID          string    `json:"id"`
+		Description sarifText `json:"shortDescription"`
+		Full        sarifText `json:"fullDescription"`
+		Help        sarifText `json:"help"`
 	}
 	sarifText struct {
 		Text string `json:"text"`
@@ -60,19 +60,21 @@ var escapeSARIF = strings.NewReplacer(`](`, `\](`, "{", "{{", "}", "}}")
 
 // SARIF writes a log for code scanning. It leaves out what is suppressed, since GitHub would raise an alert for that too.
 func SARIF(w io.Writer, report *check.Report) error {
-	var rules []sarifRule
+	var rules []*finding.Rule
 	for _, rule := range check.Rules() {
-		rules = append(rules, sarifRule{ID: rule.Name, Description: sarifText{rule.Summary}, Help: &sarifText{strings.TrimSpace(rule.Help + " " + rule.Remedy)}})
+		rules = append(rules, rule.Rule)
 	}
 	return writeSARIF(w, rules, distinct(report.Entries))
 }
 
-func writeSARIF(w io.Writer, rules []sarifRule, problems []listed) error {
-	for i, rule := range rules {
-		rules[i].Full = sarifText{rule.Description.Text + " " + rule.Help.Text}
-	}
+func writeSARIF(w io.Writer, rules []*finding.Rule, problems []listed) error {
 	run := sarifRun{ColumnKind: "unicodeCodePoints", Results: []sarifResult{}}
-	run.Tool.Driver.Name, run.Tool.Driver.Rules = "kubeverdict", rules
+	driver := &run.Tool.Driver
+	driver.Name = "kubeverdict"
+	for _, rule := range rules {
+		help := strings.TrimSpace(rule.Help + " " + rule.Remedy)
+		driver.Rules = append(driver.Rules, sarifRule{ID: rule.Name, Description: sarifText{rule.Summary}, Full: sarifText{rule.Summary + " " + help}, Help: sarifText{help}})
+	}
 	for _, problem := range problems {
 		var at sarifLocation
 		at.Physical.Artifact.URI = fileURI(problem.File)

@@ -17,19 +17,22 @@ import (
 
 // WhySkipped goes after the news that nothing was judged.
 func WhySkipped(skipped []input.Skipped) string {
-	reasons := make([]string, len(skipped))
-	for i, file := range skipped {
-		reasons[i] = file.Reason
-	}
-	if len(reasons) == 0 {
+	if len(skipped) == 0 {
 		return ""
 	}
-	return "; " + count(len(skipped), "file") + " skipped: " + some(reasons)
+	return "; " + count(len(skipped), "file") + " skipped: " + some(each(skipped, func(file input.Skipped) string { return file.Reason }))
 }
 
 // summary gives the totals and what they rest on, and then a line for each thing that was not checked.
 func summary(report *check.Report) []string {
-	lines := slices.Concat([]string{totals(report)}, existing(report), leftOut(report), audited(report), assumptions(report), unknowns(report))
+	lines := []string{totals(report)}
+	if len(report.Existing) > 0 {
+		lines = append(lines, "existing: "+count(len(report.Existing), "problem")+" that the base has too; --include-existing lists them")
+	}
+	if report.Summary.LeftOut > 0 {
+		lines = append(lines, "left out: "+count(report.Summary.LeftOut, "deployment")+" that the change cannot affect")
+	}
+	lines = slices.Concat(lines, audited(report), assumptions(report), unknowns(report))
 	for _, stale := range report.Stale[:min(len(report.Stale), mostNames)] {
 		lines = append(lines, "stale: "+stale.Location()+": "+shortenTo(stale.Message, maxExcerpt))
 	}
@@ -88,25 +91,11 @@ func onTheChange(report *check.Report) []string {
 			problems = append(problems, count(counts[severity], "new "+[]string{"error", "warning", "unknown"}[i]))
 		}
 	}
-	lines := []string{cmp.Or(strings.Join(problems, ", "), "no new problem") + "; " + cmp.Or(clusterChanges{changes: report.Changes}.heading(), "no object changes")}
+	lines := []string{cmp.Or(strings.Join(problems, ", "), "no new problem") + "; " + cmp.Or(heading(report.Changes, ""), "no object changes")}
 	if len(report.ChangedSettings) > 0 {
 		lines = append(lines, "the change edits "+strings.Join(report.ChangedSettings, " and ")+", and so what this check finds; review that too")
 	}
 	return lines
-}
-
-func existing(report *check.Report) []string {
-	if len(report.Existing) == 0 {
-		return nil
-	}
-	return []string{"existing: " + count(len(report.Existing), "problem") + " that the base has too; --include-existing lists them"}
-}
-
-func leftOut(report *check.Report) []string {
-	if report.Summary.LeftOut == 0 {
-		return nil
-	}
-	return []string{"left out: " + count(report.Summary.LeftOut, "deployment") + " that the change cannot affect"}
 }
 
 // audited counts, by policy, the objects that those in audit mode would refuse.
@@ -124,7 +113,7 @@ func audited(report *check.Report) []string {
 		return nil
 	}
 	lines := []string{"in audit mode; --enforce shows these as denials:"}
-	for _, policy := range slices.SortedFunc(maps.Keys(counts), func(a, b string) int { return cmp.Or(cmp.Compare(counts[b], counts[a]), cmp.Compare(a, b)) }) {
+	for _, policy := range ranked(counts) {
 		lines = append(lines, "  "+policy+" would refuse "+count(counts[policy], "object"))
 	}
 	for _, policy := range slices.Sorted(maps.Keys(unsure)) {
@@ -177,18 +166,13 @@ func unknowns(report *check.Report) []string {
 		return nil
 	}
 	var doubts []finding.Doubt
-	examples := map[finding.Doubt][]string{}
 	for _, result := range report.Results {
-		if result.Verdict != outcome.Unknown || result.Existing && report.Existing != nil {
-			continue
+		if result.Verdict == outcome.Unknown && (!result.Existing || report.Existing == nil) {
+			doubts = append(doubts, result.Doubt)
 		}
-		class := result.Doubt.About("")
-		if examples[class] == nil {
-			doubts = append(doubts, class)
-		}
-		examples[class] = append(examples[class], result.Doubt.Example)
 	}
-	slices.SortStableFunc(doubts, func(a, b finding.Doubt) int { return cmp.Compare(len(examples[b]), len(examples[a])) })
+	causes := groupBy(doubts, func(doubt finding.Doubt) finding.Doubt { return doubt.About("") })
+	slices.SortStableFunc(causes, func(a, b []finding.Doubt) int { return cmp.Compare(len(b), len(a)) })
 
 	all := len(report.Results)
 	judged := all - report.Summary.Unknown
@@ -196,16 +180,12 @@ func unknowns(report *check.Report) []string {
 	if doubts != nil {
 		lines[0] += " Not checked:"
 	}
-	for _, doubt := range doubts {
-		n := len(examples[doubt])
-		line := fmt.Sprintf("  %d %s", n, agree(n, doubt.Label))
-		if names := commonest(examples[doubt]); names != "" {
+	for _, same := range causes {
+		line := fmt.Sprintf("  %d %s", len(same), agree(len(same), same[0].Label))
+		if names := commonestExamples(same); names != "" {
 			line += " (" + names + ")"
 		}
-		if doubt.Remedy != "" {
-			line += ": " + doubt.Remedy
-		}
-		lines = append(lines, line)
+		lines = append(lines, line+after(": ", same[0].Remedy))
 	}
 	return lines
 }
@@ -221,16 +201,20 @@ func agree(n int, label string) string {
 	return label
 }
 
-// commonest lists the few names that occur most.
-func commonest(names []string) string {
+// commonestExamples lists the few that occur most.
+func commonestExamples(doubts []finding.Doubt) string {
 	const most = 4
 	counts := map[string]int{}
-	for _, name := range names {
-		counts[name]++
+	for _, doubt := range doubts {
+		counts[doubt.Example]++
 	}
 	delete(counts, "")
-	ranked := slices.SortedFunc(maps.Keys(counts), func(a, b string) int { return cmp.Or(cmp.Compare(counts[b], counts[a]), cmp.Compare(a, b)) })
-	return firstFew(ranked, most)
+	return firstFew(ranked(counts), most)
+}
+
+// ranked puts the names with the highest counts first.
+func ranked(counts map[string]int) []string {
+	return slices.SortedFunc(maps.Keys(counts), func(a, b string) int { return cmp.Or(cmp.Compare(counts[b], counts[a]), cmp.Compare(a, b)) })
 }
 
 const mostNames = 8

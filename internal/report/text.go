@@ -21,9 +21,7 @@ func (t Text) Write(w io.Writer, report *check.Report) error {
 	out := textWriter{Writer: bufio.NewWriter(w), colour: t.Colour}
 	if lines := onTheChange(report); lines != nil {
 		lines[0] = "The change " + verdictOf(report) + ": " + lines[0]
-		for _, line := range lines {
-			out.WriteString(oneLine(line) + "\n")
-		}
+		writeLines(out, "", lines...)
 		out.WriteString("\n")
 	}
 	for _, result := range report.Results {
@@ -52,16 +50,12 @@ func (t Text) Write(w io.Writer, report *check.Report) error {
 		out.WriteString("\n")
 	}
 	if sentences := effects(report); len(sentences) > 0 {
-		for _, sentence := range sentences {
-			out.WriteString("effect: " + oneLine(sentence) + "\n")
-		}
+		writeLines(out, "effect: ", sentences...)
 		out.WriteString("\n")
 	}
 	writeChangesText(out, report.Changes)
 	writeAccessText(out, accessEntries(report.Access))
-	for _, line := range summary(report) {
-		out.WriteString(oneLine(line) + "\n")
-	}
+	writeLines(out, "", summary(report)...)
 	return out.Flush()
 }
 

@@ -2,6 +2,7 @@ package report
 
 import (
 	"fmt"
+	"io"
 	"strings"
 
 	"github.com/kubeverdict/kubeverdict/internal/plain"
@@ -17,9 +18,33 @@ func oneLine(text string) string {
 	return strings.ReplaceAll(Printable(text), "\n", `\n`)
 }
 
+// writeLines writes each text as one line, behind a margin of our own.
+func writeLines(w io.Writer, margin string, texts ...string) {
+	for _, text := range texts {
+		fmt.Fprintln(w, margin+oneLine(text))
+	}
+}
+
 // indent is Printable for a message, with prefix before each line but the first.
 func indent(text, prefix string) string {
 	return strings.ReplaceAll(Printable(text), "\n", "\n"+prefix)
+}
+
+// after returns a text behind the words that lead to it, and "" if there is no text.
+func after(words, text string) string {
+	if text == "" {
+		return ""
+	}
+	return words + text
+}
+
+// each puts every item in words.
+func each[T any](items []T, words func(T) string) []string {
+	texts := make([]string, len(items))
+	for i, item := range items {
+		texts[i] = words(item)
+	}
+	return texts
 }
 
 func count(n int, noun string) string {

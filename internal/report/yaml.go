@@ -4,28 +4,19 @@ import (
 	"fmt"
 	"io"
 
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-
 	"github.com/kubeverdict/kubeverdict/internal/check"
 	"github.com/kubeverdict/kubeverdict/internal/plain"
-	"github.com/kubeverdict/kubeverdict/internal/server"
 )
 
 // YAML writes the allowed objects as they would be stored.
 func YAML(w io.Writer, report *check.Report) error {
-	objects := make([]server.Object, len(report.Stored))
-	for i, stored := range report.Stored {
-		objects[i] = &unstructured.Unstructured{}
-		if err := objects[i].UnmarshalJSON(stored); err != nil {
-			return err
-		}
-	}
-	return writeObjects(w, objects)
+	return writeObjects(w, report.Stored)
 }
 
-func writeObjects(w io.Writer, objects []server.Object) error {
+// writeObjects takes objects in any form that encodes as JSON.
+func writeObjects[T any](w io.Writer, objects []T) error {
 	for _, object := range objects {
-		text, err := plain.YAML(object.Object)
+		text, err := plain.YAML(object)
 		if err != nil {
 			return err
 		}
