@@ -4,6 +4,10 @@ import (
 	"maps"
 	"regexp"
 	"slices"
+
+	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/kubeverdict/kubeverdict/internal/objpath"
 )
 
 // A catalogue's schemas are those of CRDs, changed for JSON Schema validators: a map with properties
@@ -195,24 +199,15 @@ func isIntOrString(from node) bool {
 }
 
 // withoutAdditions returns the branches of a combination without what the catalogue has added to them.
-func withoutAdditions(value any) any {
-	switch value := value.(type) {
-	case []any:
-		branches := make([]any, len(value))
-		for i, branch := range value {
-			branches[i] = withoutAdditions(branch)
+func withoutAdditions(branches any) any {
+	branches = runtime.DeepCopyJSONValue(branches)
+	objpath.Walk(branches, func(path objpath.Path, value any) bool {
+		if path[len(path)-1].Key == "additionalProperties" && value == false {
+			path.Remove(branches)
 		}
-		return branches
-	case node:
-		kept := node{}
-		for key, child := range value {
-			if key != "additionalProperties" || child != false {
-				kept[key] = withoutAdditions(child)
-			}
-		}
-		return kept
-	}
-	return value
+		return true
+	})
+	return branches
 }
 
 func copyKeys(to, from node, keys ...string) {

@@ -83,9 +83,11 @@ func New(config *rest.Config, options Options) (*Syncer, error) {
 		return nil, fmt.Errorf("the cluster does not serve SecurityContextConstraints (%s), from which label sync takes its levels", constraints.GroupVersion())
 	}
 
+	// It backs off for each Namespace, but never for so long that an outage's end goes unnoticed.
+	backOff := workqueue.NewTypedWithMaxWaitRateLimiter(workqueue.DefaultTypedControllerRateLimiter[string](), 30*time.Second)
 	metrics := promauto.With(options.Metrics)
 	s := &Syncer{
-		Options: options, client: client, leases: leases, queue: workqueue.NewTypedRateLimitingQueue(rateLimiter()),
+		Options: options, client: client, leases: leases, queue: workqueue.NewTypedRateLimitingQueue(backOff),
 		syncs: metrics.NewCounterVec(prometheus.CounterOpts{
 			Name: "kubeverdict_syncs_total", Help: "Namespaces looked at, by result: unchanged, written, stale or failed.",
 		}, []string{"result"}),
@@ -93,11 +95,6 @@ func New(config *rest.Config, options Options) (*Syncer, error) {
 	}
 	s.caches, err = newCaches(client, custom, options.Mode, s.queue.Add)
 	return s, err
-}
-
-// rateLimiter backs off for each Namespace, but never for so long that an outage's end goes unnoticed.
-func rateLimiter() workqueue.TypedRateLimiter[string] {
-	return workqueue.NewTypedWithMaxWaitRateLimiter(workqueue.DefaultTypedControllerRateLimiter[string](), 30*time.Second)
 }
 
 // Ready reports whether it has read the cluster. A replica that waits for the Lease is ready too.
