@@ -55,8 +55,7 @@ func compileCEL(t *templates.ConstraintTemplate) (program, error) {
 			Expression: validation.Expression, Message: validation.Message, MessageExpression: validation.MessageExpression,
 		})
 	}
-	validator, err := spec.Compile()
-	return &celProgram{validator, spec}, err
+	return &celProgram{spec.Compile(), spec}, nil
 }
 
 func (c *celProgram) evaluate(ctx context.Context, s *subject, constraint server.Object) (review.Verdict, error) {

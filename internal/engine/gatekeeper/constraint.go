@@ -62,7 +62,7 @@ func (p *plugin) constraints() []*constraint {
 		for _, kind := range kinds {
 			t := byKind[kind.Kind]
 			for _, object := range p.cluster.Objects(kind, "") {
-				all = append(all, p.constraintOf.Get(constraintKey{t, object}, func() *constraint { return newConstraint(t, object) }))
+				all = append(all, p.constraintOf.Get(constraintKey{t, object}, func(constraintKey) *constraint { return newConstraint(t, object) }))
 			}
 		}
 		return all

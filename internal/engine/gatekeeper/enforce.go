@@ -41,17 +41,12 @@ type subject struct {
 
 func newSubject(r *review.Request, source mutationtypes.SourceType) *subject {
 	return &subject{Request: r, source: source, regoValue: sync.OnceValues(func() (ast.Value, error) {
-		fields, err := r.Fields()
-		if err != nil {
-			return nil, err
-		}
+		fields := r.Fields()
 		fields["object"] = review.Value(r.Subject())
 		if r.IsNamespace() {
 			delete(fields, "namespace")
 		}
-		if fields["namespaceObject"], err = review.NamespaceValue(r.Namespace); err != nil {
-			return nil, err
-		}
+		fields["namespaceObject"] = review.NamespaceValue(r.Namespace)
 		return ast.InterfaceToValue(fields)
 	})}
 }

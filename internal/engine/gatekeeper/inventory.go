@@ -40,18 +40,18 @@ func (i *inventory) judge(run func(storage.Store, ...topdown.QueryTracer) ([]str
 	if err != nil || !empty.read {
 		return alone, err
 	}
-	settings := i.plugin.settings()
-	kinds := settings.synced
-	if !settings.knowsSync {
+	current := i.plugin.settings()
+	kinds := current.synced
+	if !current.knowsSync {
 		kinds = i.namedKinds()
 	}
-	latest := i.latest.Get(settings, func() *review.Latest[filled] { return &review.Latest[filled]{} })
-	contents := latest.Get(i.plugin.cluster.Stamp(groupKinds(kinds)...), func() filled { return i.fill(kinds, settings) })
+	latest := i.latest.Get(current, func(*settings) *review.Latest[filled] { return &review.Latest[filled]{} })
+	contents := latest.Get(i.plugin.cluster.Stamp(groupKinds(kinds)...), func() filled { return i.fill(kinds, current) })
 	violations, err := run(contents.store)
 	switch {
 	case err != nil:
 		return nil, err
-	case !settings.knowsSync && (len(alone) == 0) != (len(violations) == 0):
+	case !current.knowsSync && (len(alone) == 0) != (len(violations) == 0):
 		return nil, review.Unavailable("it reads other objects, and no Config or SyncSet in the input says which kinds Gatekeeper syncs")
 	case len(contents.unseen) == 0 || len(violations) == 0 || len(alone) == 0 || refusesAnyway():
 		return violations, nil

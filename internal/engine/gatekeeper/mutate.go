@@ -47,7 +47,7 @@ func (p *plugin) mutators() *mutators {
 		all := &mutators{system: mutation.NewSystem(mutation.SystemOpts{NewUUID: func() uuid.UUID { return uuid.Nil }})}
 		for _, kind := range mutatorKinds {
 			for _, object := range p.cluster.Objects(kind, "") {
-				m := p.mutatorOf.Get(object, func() *mutator { return newMutator(object) })
+				m := p.mutatorOf.Get(object, newMutator)
 				all.list = append(all.list, m)
 				if m.unavailable == "" {
 					_ = all.system.Upsert(m.compiled) // the system keeps mutators that conflict, and runs none of them

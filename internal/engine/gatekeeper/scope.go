@@ -8,9 +8,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apiserver/pkg/admission/plugin/cel"
 
 	"github.com/kubeverdict/kubeverdict/internal/engine/review"
+	"github.com/kubeverdict/kubeverdict/internal/server"
 	"github.com/kubeverdict/kubeverdict/internal/server/trace"
 )
 
@@ -75,7 +75,7 @@ func (p *plugin) scope(hook webhook) *scope {
 	if stored == nil {
 		return hook.standard
 	}
-	return p.scopeOf.Get(stored, func() *scope {
+	return p.scopeOf.Get(stored, func(server.Object) *scope {
 		var configuration v1.ValidatingWebhookConfiguration // a mutating one has the same fields
 		_ = review.Decode(stored, &configuration)           // it was stored from its Go type
 		i := slices.IndexFunc(configuration.Webhooks, func(w v1.ValidatingWebhook) bool { return w.Name == hook.name })
@@ -87,10 +87,7 @@ func (p *plugin) scope(hook webhook) *scope {
 		for _, rule := range w.Rules {
 			s.resources.ResourceRules = append(s.resources.ResourceRules, v1.NamedRuleWithOperations{RuleWithOperations: rule})
 		}
-		if len(w.MatchConditions) > 0 {
-			spec := review.Validations{Conditions: w.MatchConditions, FailurePolicy: w.FailurePolicy, Declared: cel.OptionalVariableDeclarations{HasAuthorizer: true}}
-			s.conditions, _ = spec.Compile() // only setting up the API server's own environment could fail
-		}
+		s.conditions = review.WebhookConditions(w.MatchConditions, w.FailurePolicy)
 		return s
 	})
 }
@@ -123,8 +120,8 @@ func (s *scope) takes(ctx context.Context, r *review.Request) (bool, error) {
 		return false, nil
 	}
 	matched, err := r.Match(s.resources)
-	if matched == nil || s.conditions == nil {
-		return matched != nil, err
+	if matched == nil {
+		return false, err
 	}
 	return s.conditions.Matches(ctx, matched)
 }

@@ -59,7 +59,7 @@ func (p *plugin) templates() *templateSet {
 	return p.latestTemplates.Get(p.cluster.Stamp(templateKind), func() *templateSet {
 		byKind := map[string]*template{}
 		for _, object := range p.cluster.Objects(templateKind, "") {
-			t := p.templateOf.Get(object, func() *template { return p.newTemplate(object) })
+			t := p.templateOf.Get(object, p.newTemplate)
 			byKind[t.kind] = t
 		}
 		return &templateSet{byKind: byKind}

@@ -30,10 +30,7 @@ var specPath = field.NewPath("spec")
 
 // compile follows Kyverno's order, by which only a MutatingPolicy's match conditions can use variables.
 func (v *variant) compile(d dialect) (*programs, error) {
-	env, declared, err := d.environment()
-	if err != nil {
-		return nil, err
-	}
+	env, declared := d.environment()
 	compiled := &programs{env: env}
 	var faults, more field.ErrorList
 	compileVariables := func() {

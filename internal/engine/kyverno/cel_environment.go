@@ -39,37 +39,19 @@ var (
 	jsonPatchType   = types.NewObjectType("JSONPatch")
 )
 
-type builtEnvironment struct {
-	env *cel.Env
-	err error
-}
-
-var environments review.Memo[dialect, builtEnvironment]
+var environments review.Memo[dialect, *cel.Env]
 
 // environment returns one for a single policy, whose variables are declared to the provider as they are compiled.
-func (d dialect) environment() (*cel.Env, *compiler.VariablesProvider, error) {
-	shared := environments.Get(d, func() builtEnvironment {
-		env, err := d.build()
-		return builtEnvironment{env, err}
-	})
-	if shared.err != nil {
-		return nil, nil, shared.err
-	}
-	variables := compiler.NewVariablesProvider(shared.env.CELTypeProvider())
-	env, err := shared.env.Extend(cel.CustomTypeProvider(variables), cel.Variable(compiler.VariablesKey, compiler.VariablesType))
-	return env, variables, err
+func (d dialect) environment() (*cel.Env, *compiler.VariablesProvider) {
+	shared := environments.Get(d, dialect.build)
+	variables := compiler.NewVariablesProvider(shared.CELTypeProvider())
+	return review.Must(shared.Extend(cel.CustomTypeProvider(variables), cel.Variable(compiler.VariablesKey, compiler.VariablesType))), variables
 }
 
 // build extends the API server's environment, and so keeps its limit on the cost of an expression.
-func (d dialect) build() (*cel.Env, error) {
-	base, err := environment.MustBaseEnvSet(version.MajorMinor(1, 0)).Env(environment.StoredExpressions)
-	if err != nil {
-		return nil, err
-	}
-	declared, err := apiservercel.NewDeclTypeProvider(compiler.NamespaceType, compiler.RequestType).EnvOptions(base.CELTypeProvider())
-	if err != nil {
-		return nil, err
-	}
+func (d dialect) build() *cel.Env {
+	base := review.Must(environment.MustBaseEnvSet(version.MajorMinor(1, 0)).Env(environment.StoredExpressions))
+	declared := review.Must(apiservercel.NewDeclTypeProvider(compiler.NamespaceType, compiler.RequestType).EnvOptions(base.CELTypeProvider()))
 	options := append(compiler.DefaultEnvOptionsWithCompat(),
 		cel.Variable(compiler.ObjectKey, cel.DynType),
 		cel.Variable(compiler.OldObjectKey, cel.DynType),
@@ -96,7 +78,7 @@ func (d dialect) build() (*cel.Env, error) {
 		time.Lib(time.Latest()),
 		transform.Lib(transform.Latest()),
 	)
-	return base.Extend(append(options, unavailableFunctions()...)...)
+	return review.Must(base.Extend(append(options, unavailableFunctions()...)...))
 }
 
 // unavailableFunctions declares those of Kyverno's functions that we do not run, so that a policy which has them

@@ -36,9 +36,7 @@ func begin(ctx context.Context, r *review.Request, policy *celPolicy, v *variant
 		return nil, review.Unavailable(fmt.Sprintf("it does not compile: %v", err))
 	}
 	e := &evaluation{Request: r, policy: policy, variant: v, programs: compiled, lookups: lookups{cluster: r.Cluster}}
-	if err := e.bind(ctx); err != nil {
-		return nil, err
-	}
+	e.bind(ctx)
 	if excepted, err := e.isExcepted(ctx, exceptions); excepted || err != nil {
 		return nil, err
 	}
@@ -59,22 +57,13 @@ func isUnavailable(err error) bool {
 	return unavailable
 }
 
-func (e *evaluation) bind(ctx context.Context) error {
-	request, err := e.Fields()
-	if err != nil {
-		return err
-	}
-	namespace, err := review.NamespaceValue(e.Cluster.Namespace(e.GetNamespace()))
-	if err != nil {
-		return err
-	}
+func (e *evaluation) bind(ctx context.Context) {
 	e.activation = map[string]any{
 		compiler.ObjectKey: orEmpty(e.Object), compiler.OldObjectKey: orEmpty(e.Old),
-		compiler.RequestKey: request, compiler.NamespaceObjectKey: namespace,
+		compiler.RequestKey: e.Fields(), compiler.NamespaceObjectKey: review.NamespaceValue(e.Cluster.Namespace(e.GetNamespace())),
 	}
 	e.lookups.bind(e.activation)
 	e.bindVariables(ctx)
-	return nil
 }
 
 // bindVariables makes each variable be evaluated at its next use.

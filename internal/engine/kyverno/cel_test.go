@@ -249,3 +249,11 @@ func TestEachKindIsAsItsDefinitionSays(t *testing.T) {
 		}
 	}
 }
+
+func TestEachDialectHasAnEnvironment(t *testing.T) {
+	for _, d := range []dialect{{}, {mutating: true}, {namespace: "shop"}, {mutating: true, namespace: "shop"}} {
+		if _, err := (&variant{}).compile(d); err != nil {
+			t.Errorf("%+v: %v", d, err)
+		}
+	}
+}

@@ -28,7 +28,7 @@ func (p *plugin) exceptionFlags() exceptionFlags {
 	return p.latestFlags.Get(p.cluster.Stamp(kind), func() exceptionFlags {
 		for _, namespace := range []string{admissionController.Namespace, ""} {
 			for _, object := range p.cluster.Objects(kind, namespace) {
-				if flags := p.flagsOf.Get(object, func() exceptionFlags { return readFlags(object) }); flags.deployment != "" {
+				if flags := p.flagsOf.Get(object, readFlags); flags.deployment != "" {
 					return flags
 				}
 			}

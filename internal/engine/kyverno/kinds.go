@@ -73,25 +73,12 @@ func (*plugin) Definition(kind schema.GroupKind) *apiextensionsv1.CustomResource
 	if served.Resource == "" {
 		return nil
 	}
-	name := served.Group + "_" + served.Resource + ".yaml"
-	return definitions.Get(name, func() *apiextensionsv1.CustomResourceDefinition {
-		definition, err := readDefinition(name)
-		if err != nil {
-			panic(err) // the files are compiled in, and a test reads each
-		}
-		return definition
-	})
+	return definitions.Get(served.Group+"_"+served.Resource+".yaml", readDefinition)
 }
 
-func readDefinition(name string) (*apiextensionsv1.CustomResourceDefinition, error) {
-	files, err := data.Crds()
-	if err != nil {
-		return nil, err
-	}
-	text, err := fs.ReadFile(files, name)
-	if err != nil {
-		return nil, err
-	}
+// readDefinition cannot fail: the files are compiled in, and a test reads each.
+func readDefinition(name string) *apiextensionsv1.CustomResourceDefinition {
 	definition := &apiextensionsv1.CustomResourceDefinition{}
-	return definition, yaml.Unmarshal(text, definition)
+	text := review.Must(fs.ReadFile(review.Must(data.Crds()), name))
+	return review.Must(definition, yaml.Unmarshal(text, definition))
 }

@@ -99,7 +99,7 @@ func load[T any](cluster *server.Server, memo *review.Memo[server.Object, T], re
 	var all []T
 	for _, kind := range kinds {
 		for _, object := range cluster.Objects(kind, "") {
-			all = append(all, memo.Get(object, func() T { return read(object) }))
+			all = append(all, memo.Get(object, read))
 		}
 	}
 	return all
@@ -116,7 +116,7 @@ type call struct {
 	// sent is the object as the webhook got it, before the webhook's own mutations.
 	sent server.Object
 	// variables returns those that every rule starts with.
-	variables      func() (map[string]any, error)
+	variables      func() map[string]any
 	exceptionFlags func() exceptionFlags
 }
 
@@ -131,7 +131,7 @@ func (p *plugin) newCall(ctx context.Context, stage review.Stage, a admission.At
 
 func (p *plugin) callFor(ctx context.Context, r *review.Request) (*call, error) {
 	c := &call{Request: r, stored: p.stored(), settings: p.settings(), roles: rolesOf(r), sent: r.Object, exceptionFlags: p.exceptionFlags}
-	c.variables = sync.OnceValues(c.requestVariables)
+	c.variables = sync.OnceValue(c.requestVariables)
 	why, err := c.settings.whySkipped(ctx, c)
 	switch {
 	case err != nil:

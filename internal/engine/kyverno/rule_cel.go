@@ -21,16 +21,16 @@ import (
 )
 
 // ruleEnvironment is the API server's, in which orValue also takes a plain value.
-var ruleEnvironment = sync.OnceValues(func() (*environment.EnvSet, error) {
-	return environment.MustBaseEnvSet(environment.DefaultCompatibilityVersion()).Extend(
-		environment.VersionedOptions{IntroducedVersion: version.MajorMinor(1, 0), EnvOptions: compiler.OrValueCompatEnvOptions()})
+var ruleEnvironment = sync.OnceValue(func() *environment.EnvSet {
+	return review.Must(environment.MustBaseEnvSet(environment.DefaultCompatibilityVersion()).Extend(
+		environment.VersionedOptions{IntroducedVersion: version.MajorMinor(1, 0), EnvOptions: compiler.OrValueCompatEnvOptions()}))
 })
 
 func (r *rule) validations() review.Validations {
 	written := r.Validate.CEL
 	spec := review.Validations{
 		Variables: written.Variables, Conditions: r.CELPreconditions, Validations: slices.Clone(written.Expressions),
-		Declared: cel.OptionalVariableDeclarations{HasParams: written.hasParams(), HasAuthorizer: true},
+		Declared: cel.OptionalVariableDeclarations{HasParams: written.hasParams(), HasAuthorizer: true}, Environment: ruleEnvironment(),
 	}
 	for i := range spec.Validations {
 		spec.Validations[i].Message = cmp.Or(spec.Validations[i].Message, r.Validate.Message)
@@ -42,25 +42,13 @@ func (t *celText) hasParams() bool {
 	return t.ParamKind != nil && t.ParamRef != nil
 }
 
-func (r *rule) compileCEL() (_ *review.Validator, err error) {
-	spec := r.validations()
-	if spec.Environment, err = ruleEnvironment(); err != nil {
-		return nil, err
-	}
-	return spec.Compile()
-}
-
 func (run *ruleRun) validateCEL(ctx context.Context) ruleResult {
-	validator, err := run.rule.validator()
-	if err != nil {
-		return ruleResult{undecided: err}
-	}
 	all, err := run.rule.Validate.CEL.params(&run.lookups, run.Request)
 	if err != nil {
 		return resultOfError("error in parameterized resource", err)
 	}
 	for _, params := range all {
-		verdict := validator.Validate(ctx, run.Request, params, run.showsValues && !run.lookups.readSecret)
+		verdict := run.rule.validator().Validate(ctx, run.Request, params, run.showsValues && !run.lookups.readSecret)
 		if verdict.Skipped {
 			return ruleResult{message: "cel preconditions not met"}
 		}

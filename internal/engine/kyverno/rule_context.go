@@ -19,11 +19,8 @@ func mentionsRoles(configuration server.Object) bool {
 	return review.Mentions(configuration, ".roles", ".clusterRoles")
 }
 
-func (c *call) requestVariables() (map[string]any, error) {
-	request, err := c.Fields()
-	if err != nil {
-		return nil, err
-	}
+func (c *call) requestVariables() map[string]any {
+	request := c.Fields()
 	if c.readsRoles {
 		for name, held := range map[string][]string{"roles": c.roles().namespaced, "clusterRoles": c.roles().clusterWide} {
 			if len(held) > 0 {
@@ -32,16 +29,15 @@ func (c *call) requestVariables() (map[string]any, error) {
 		}
 	}
 	namespace, name, _ := serviceaccount.SplitUsername(c.GetUserInfo().GetName()) // both are empty for any other user
-	return map[string]any{"request": expr.Value(request), "serviceAccountName": name, "serviceAccountNamespace": namespace}, nil
+	return map[string]any{"request": expr.Value(request), "serviceAccountName": name, "serviceAccountNamespace": namespace}
 }
 
-func (run *ruleRun) newScope(ctx context.Context) (expr.Scope, error) {
-	variables, err := run.variables()
-	scope := run.settings.interpreter().NewScope(ctx, variables).WithDeferred("images", run.loadImages)
-	if run.words = scope.Words; err == nil && run.Object != run.sent {
+func (run *ruleRun) newScope(ctx context.Context) expr.Scope {
+	scope := run.settings.interpreter().NewScope(ctx, run.variables()).WithDeferred("images", run.loadImages)
+	if run.words = scope.Words; run.Object != run.sent {
 		scope = withObject(scope, run.Object)
 	}
-	return scope, err
+	return scope
 }
 
 func withObject(scope expr.Scope, object server.Object) expr.Scope {

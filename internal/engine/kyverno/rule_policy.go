@@ -26,7 +26,7 @@ type rulePolicy struct {
 	// undecodable says why its fields could not be read, or is nil.
 	undecodable error
 	readsRoles  bool
-	conditions  func() (*review.Validator, error)
+	conditions  func() *review.Validator
 	limiter     review.Limiter
 }
 
@@ -37,7 +37,7 @@ type rule struct {
 	field objpath.Path
 	// condition is its index in the policy's description, if it validates.
 	condition int
-	validator func() (*review.Validator, error)
+	validator func() *review.Validator
 }
 
 func newRulePolicy(object server.Object) *rulePolicy {
@@ -51,7 +51,7 @@ func newRulePolicy(object server.Object) *rulePolicy {
 	if !orTrue(p.spec.Admission) {
 		return p
 	}
-	p.conditions = sync.OnceValues(review.Validations{Conditions: p.spec.Webhook.MatchConditions}.Compile)
+	p.conditions = sync.OnceValue(review.Validations{Conditions: p.spec.Webhook.MatchConditions}.Compile)
 	for i, text := range p.spec.Rules {
 		if text.Validate == nil && !text.mutates() && text.Generate == nil && len(text.VerifyImages) == 0 {
 			continue
@@ -64,7 +64,7 @@ func newRulePolicy(object server.Object) *rulePolicy {
 	}
 	p.rules = append(p.rules, autogenRules(object, p.spec.Rules, p.rules)...)
 	for _, r := range p.rules {
-		r.validator = sync.OnceValues(r.compileCEL)
+		r.validator = sync.OnceValue(func() *review.Validator { return r.validations().Compile() })
 	}
 	return p
 }
@@ -92,11 +92,7 @@ func (p *rulePolicy) takes(ctx context.Context, r *review.Request) bool {
 	if len(p.spec.Webhook.MatchConditions) == 0 {
 		return true
 	}
-	conditions, err := p.conditions()
-	if err != nil {
-		return true
-	}
-	matches, err := conditions.Matches(ctx, r)
+	matches, err := p.conditions().Matches(ctx, r)
 	return matches || err != nil && p.failurePolicy() == v1.Fail
 }
 

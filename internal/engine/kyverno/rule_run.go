@@ -61,11 +61,7 @@ func (c *call) runRule(ctx context.Context, p *rulePolicy, r *rule, body func(*r
 	run := &ruleRun{call: *c, policy: p, rule: r, lookups: lookups{cluster: c.Cluster}, showsValues: c.ShowsValues()}
 	exceptions := c.ruleExceptionsFor(p, r)
 	result, err := review.Within(ctx, &p.limiter, func(ctx context.Context) (ruleResult, error) {
-		scope, err := run.newScope(ctx)
-		if err != nil {
-			return ruleResult{}, err
-		}
-		scope, result, enters := run.enter(scope, Loop{Context: r.Context, Preconditions: r.Preconditions})
+		scope, result, enters := run.enter(run.newScope(ctx), Loop{Context: r.Context, Preconditions: r.Preconditions})
 		if enters {
 			exception, doubt := run.findException(scope, exceptions)
 			if result.exception = exception; exception == nil {

@@ -13,7 +13,6 @@ import (
 	v1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apiserver/pkg/admission/plugin/cel"
 
 	"github.com/kubeverdict/kubeverdict/internal/engine/kyverno/expr"
 	"github.com/kubeverdict/kubeverdict/internal/engine/review"
@@ -60,7 +59,7 @@ func (p *plugin) settings() *settings {
 	if object == nil && !p.cluster.HoldsAll(configMap.Kind.GroupKind()) {
 		return chartDefaults()
 	}
-	return p.settingsOf.Get(object, func() *settings {
+	return p.settingsOf.Get(object, func(server.Object) *settings {
 		if object == nil {
 			return newSettings(nil)
 		}
@@ -96,10 +95,7 @@ func newSettings(data map[string]string) *settings {
 	if json.Unmarshal([]byte(data["webhooks"]), &selectors) == nil {
 		s.selectors = v1.MatchResources{NamespaceSelector: selectors.NamespaceSelector, ObjectSelector: selectors.ObjectSelector}
 	}
-	spec := review.Validations{Declared: cel.OptionalVariableDeclarations{HasAuthorizer: true}}
-	if json.Unmarshal([]byte(data["matchConditions"]), &spec.Conditions) == nil && len(spec.Conditions) > 0 {
-		s.conditions, _ = spec.Compile() // only setting up the API server's own environment could fail
-	}
+	s.conditions = review.WebhookConditions(s.images.GetMatchConditions(), nil)
 	return s
 }
 
@@ -120,10 +116,8 @@ func (s *settings) whySkipped(ctx context.Context, c *call) (string, error) {
 			return "what the selectors of its webhooks leave out", err
 		}
 	}
-	if s.conditions != nil {
-		if matches, err := s.conditions.Matches(ctx, c.Request); !matches {
-			return "what the match conditions of its webhooks leave out", err
-		}
+	if matches, err := s.conditions.Matches(ctx, c.Request); !matches {
+		return "what the match conditions of its webhooks leave out", err
 	}
 	return "", nil
 }

@@ -33,10 +33,10 @@ type Memo[K comparable, T any] struct {
 }
 
 // Get returns the value for a key, which build makes at the first call.
-func (m *Memo[K, T]) Get(key K, build func() T) T {
+func (m *Memo[K, T]) Get(key K, build func(K) T) T {
 	value, ok := m.values.Load(key)
 	if !ok {
-		value, _ = m.values.LoadOrStore(key, sync.OnceValue(build))
+		value, _ = m.values.LoadOrStore(key, sync.OnceValue(func() T { return build(key) }))
 	}
 	return value.(func() T)()
 }

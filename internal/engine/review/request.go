@@ -118,14 +118,11 @@ func (r *Request) WhyNoMatch(resources v1.MatchResources) string {
 }
 
 // Fields returns the `request` of the AdmissionReview, as JSON values.
-func (r *Request) Fields() (map[string]any, error) {
+func (r *Request) Fields() map[string]any {
 	request := cel.CreateAdmissionRequest(r.Attributes, metav1.GroupVersionResource(r.Resource), metav1.GroupVersionKind(r.Kind))
-	fields, err := runtime.DefaultUnstructuredConverter.ToUnstructured(request)
-	if err != nil {
-		return nil, err
-	}
+	fields := Must(runtime.DefaultUnstructuredConverter.ToUnstructured(request))
 	fields["object"], fields["oldObject"] = Value(r.Object), Value(r.Old)
-	return fields, nil
+	return fields
 }
 
 // Value returns an object as a JSON value, which is null for nil.
@@ -137,11 +134,19 @@ func Value(object server.Object) any {
 }
 
 // NamespaceValue returns a Namespace as a JSON value, which is null for nil.
-func NamespaceValue(namespace *corev1.Namespace) (any, error) {
+func NamespaceValue(namespace *corev1.Namespace) any {
 	if namespace == nil {
-		return nil, nil
+		return nil
 	}
-	return runtime.DefaultUnstructuredConverter.ToUnstructured(namespace)
+	return Must(runtime.DefaultUnstructuredConverter.ToUnstructured(namespace))
+}
+
+// Must is for a call that no input can make fail, such as one that sets up a CEL environment.
+func Must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
 }
 
 // Decode fills a Go value from a stored object, and passes over the fields that it does not have.

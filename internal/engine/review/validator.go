@@ -1,6 +1,7 @@
 package review
 
 import (
+	"cmp"
 	"context"
 	"strings"
 
@@ -51,28 +52,30 @@ type Validator struct {
 	validator validating.Validator
 }
 
-// Compile never fails for a fault in an expression: as upstream has it, that is an error of each evaluation.
-func (spec Validations) Compile() (*Validator, error) {
+// Compile keeps a fault in an expression: as upstream has it, that is an error of each evaluation.
+func (spec Validations) Compile() *Validator {
 	if spec.Environment == nil {
 		spec.Environment = environment.MustBaseEnvSet(environment.DefaultCompatibilityVersion())
 	}
-	if spec.Budget == 0 {
-		spec.Budget = celconfig.RuntimeCELCostBudget
-	}
-	compiler, err := cel.NewCompositedCompiler(spec.Environment)
-	if err != nil {
-		return nil, err
-	}
-	v := &Validator{spec: spec, compiler: compiler}
+	spec.Budget = cmp.Or(spec.Budget, celconfig.RuntimeCELCostBudget)
+	v := &Validator{spec: spec, compiler: Must(cel.NewCompositedCompiler(spec.Environment))}
 	for _, variable := range spec.Variables {
-		compiler.CompileAndStoreVariable(&validating.Variable{Name: variable.Name, Expression: variable.Expression}, spec.Declared, environment.StoredExpressions)
+		v.compiler.CompileAndStoreVariable(&validating.Variable{Name: variable.Name, Expression: variable.Expression}, spec.Declared, environment.StoredExpressions)
 	}
 	validations, messages := policy.ValidationExpressions(spec.Validations)
 	if len(spec.Conditions) > 0 {
 		v.matcher = matchconditions.NewMatcher(v.compile(policy.MatchExpressions(spec.Conditions)), spec.FailurePolicy, "policy", "validate", "engine")
 	}
 	v.validator = validating.NewValidator(v.compile(validations), v.matcher, v.compile(nil), v.compile(messages), spec.FailurePolicy, nil)
-	return v, nil
+	return v
+}
+
+// WebhookConditions compiles the match conditions of a webhook. It returns nil if there are none.
+func WebhookConditions(conditions []v1.MatchCondition, failurePolicy *v1.FailurePolicyType) *Validator {
+	if len(conditions) == 0 {
+		return nil
+	}
+	return Validations{Conditions: conditions, FailurePolicy: failurePolicy, Declared: cel.OptionalVariableDeclarations{HasAuthorizer: true}}.Compile()
 }
 
 func (v *Validator) compile(expressions []cel.ExpressionAccessor) cel.ConditionEvaluator {
@@ -89,9 +92,9 @@ type Verdict struct {
 	Details []string
 }
 
-// Matches evaluates the match conditions alone.
+// Matches evaluates the match conditions alone. A nil Validator has none.
 func (v *Validator) Matches(ctx context.Context, r *Request) (bool, error) {
-	if v.matcher == nil {
+	if v == nil || v.matcher == nil {
 		return true, nil
 	}
 	result := v.matcher.Match(ctx, r.Versioned(), nil, r.Cluster.Authorizer())

@@ -65,16 +65,13 @@ func withoutResolver(isExternal jmespath.JpFunction) jmespath.JpFunction {
 
 // Parse returns the error of a query that is not JMESPath.
 func Parse(text string) error {
-	_, err := jmespath.NewParser().Parse(text)
-	return err
+	return parse(text).err
 }
 
-func (in *Interpreter) parse(text string) query {
-	return in.parsed.Get(text, func() query {
-		tree, err := jmespath.NewParser().Parse(text)
-		sortCopies(&tree)
-		return query{tree, err}
-	})
+func parse(text string) query {
+	tree, err := jmespath.NewParser().Parse(text)
+	sortCopies(&tree)
+	return query{tree, err}
 }
 
 // sortCopies gives each sort_by a list of its own. It sorts in place, and all policies share the request.
@@ -89,7 +86,7 @@ func sortCopies(node *jmespath.ASTNode) {
 
 // search adds the query's names and strings to a vocabulary.
 func (in *Interpreter) search(text string, data any, words review.Vocabulary) (any, error) {
-	parsed := in.parse(text)
+	parsed := in.parsed.Get(text, parse)
 	if parsed.err != nil {
 		return nil, fmt.Errorf("incorrect query %s: %w", text, parsed.err)
 	}

@@ -88,8 +88,8 @@ func (s Scope) Afresh() Scope {
 var mentions review.Memo[string, *regexp.Regexp]
 
 func (d *deferred) isNamedBy(query string) bool {
-	return strings.Contains(query, d.name) && mentions.Get(d.name, func() *regexp.Regexp {
-		return regexp.MustCompile(`(?:\A|[^.0-9A-Za-z])` + regexp.QuoteMeta(strings.ToValidUTF8(d.name, "")) + `\b`)
+	return strings.Contains(query, d.name) && mentions.Get(d.name, func(name string) *regexp.Regexp {
+		return regexp.MustCompile(`(?:\A|[^.0-9A-Za-z])` + regexp.QuoteMeta(strings.ToValidUTF8(name, "")) + `\b`)
 	}).MatchString(query)
 }
 
