@@ -227,6 +227,16 @@ func TestSettings(t *testing.T) {
 			User: masters, Object: stray, Want: denied,
 		},
 		{
+			Name: "a role", State: []string{never, settings(`excludeClusterRoles: "cluster-*"`)},
+			User: masters, Object: stray, Want: allowed,
+		},
+		{Name: "a role of others", State: []string{never, settings(`excludeRoles: "shop:*"`)}, User: masters, Object: stray, Want: denied},
+		{
+			Name: "a match condition", State: []string{never, settings(`matchConditions: '[{"name": "c", "expression": "false"}]'`)},
+			Object: stray, Want: allowed, Says: []string{"the match conditions of its webhooks"},
+		},
+		{Name: "values that do not parse", State: []string{never, settings(`matchConditions: "[", webhooks: "["`)}, Object: stray, Want: denied},
+		{
 			Name: "a selector", State: []string{never, shop, settings(`webhooks: '{"namespaceSelector":{"matchLabels":{"tier":"prod"}}}'`)},
 			Object: inShop, Want: allowed,
 		},

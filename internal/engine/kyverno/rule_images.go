@@ -35,7 +35,7 @@ func (run *ruleRun) loadImages(scope expr.Scope) (any, error) {
 			if strings.TrimSpace(written) == "" {
 				continue
 			}
-			info, err := image.GetImageInfo(written, run.settings.images)
+			info, err := image.GetImageInfo(written, run.settings)
 			if err != nil {
 				return nil, fmt.Errorf("invalid image '%s' (%w)", written, err)
 			}
@@ -98,7 +98,7 @@ func (c *call) hasImageFor(check imageCheck) bool {
 		if !isText || path[len(path)-1].Key != "image" {
 			return true
 		}
-		registry := c.settings.images.GetDefaultRegistry()
+		registry := c.settings.GetDefaultRegistry()
 		names := []string{written, registry + "/" + written, registry + "/library/" + written}
 		for _, reference := range references {
 			start := reference[:strings.IndexAny(reference+"*", "*?:@{")]

@@ -12,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apiserver/pkg/admission"
 
 	"github.com/kubeverdict/kubeverdict/internal/server"
@@ -162,17 +163,14 @@ func selectsLabels(written *metav1.LabelSelector, present map[string]string) boo
 
 // isByAnyOf reports whether the user has one of the filter's roles, one of its cluster roles, and is one of its subjects.
 func (c *call) isByAnyOf(f Filter) bool {
-	overlap := func(wanted, held []string) bool {
-		return slices.ContainsFunc(wanted, func(name string) bool { return slices.Contains(held, name) })
-	}
 	isUser := func(subject rbacv1.Subject) bool {
 		if subject.Kind == rbacv1.GroupKind {
-			return matchesAny(subject.Name, c.GetUserInfo().GetGroups())
+			return wildcard.CheckPatterns([]string{subject.Name}, c.GetUserInfo().GetGroups()...)
 		}
 		return wildcard.Match(authz.NameOf(subject), c.GetUserInfo().GetName())
 	}
-	return (len(f.Roles) == 0 || overlap(f.Roles, c.roles().namespaced)) &&
-		(len(f.ClusterRoles) == 0 || overlap(f.ClusterRoles, c.roles().clusterWide)) &&
+	return (len(f.Roles) == 0 || sets.New(f.Roles...).HasAny(c.roles().namespaced...)) &&
+		(len(f.ClusterRoles) == 0 || sets.New(f.ClusterRoles...).HasAny(c.roles().clusterWide...)) &&
 		(len(f.Subjects) == 0 || slices.ContainsFunc(f.Subjects, isUser))
 }
 

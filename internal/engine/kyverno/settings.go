@@ -2,9 +2,7 @@ package kyverno
 
 import (
 	"context"
-	"encoding/json"
 	"regexp"
-	"slices"
 	"strings"
 	"sync"
 
@@ -24,17 +22,15 @@ var configMap = server.Target{Kind: corev1.SchemeGroupVersion.WithKind("ConfigMa
 
 // settings is what the ConfigMap says of the requests that no policy sees.
 type settings struct {
+	config.Configuration
 	// assumed is set if these are the chart's defaults, which the cluster may not have.
 	assumed bool
+	// filters is our own, since Kyverno does not say which one matches.
 	filters []resourceFilter
-	// users, groups, roles and clusterRoles hold patterns to exclude. One that starts with `!` is never excluded.
-	users, groups, roles, clusterRoles []string
-	// selectors holds those that Kyverno adds to each webhook.
-	selectors v1.MatchResources
-	// conditions holds the match conditions that it adds, or is nil.
-	conditions *review.Validator
-	// images has the registry of an image which names none.
-	images      config.Configuration
+	// namesRoles is set if it excludes users by their roles, which take a while to find.
+	namesRoles bool
+	// conditions holds the match conditions that Kyverno adds to each webhook, or is nil.
+	conditions  *review.Validator
 	interpreter func() *expr.Interpreter
 }
 
@@ -72,36 +68,24 @@ var filterPattern = regexp.MustCompile(`\[([^\[\]]*)\]`)
 
 // newSettings passes over a value that does not parse, as Kyverno does.
 func newSettings(data map[string]string) *settings {
-	list := func(key string) []string {
-		var items []string
-		for item := range strings.SplitSeq(data[key], ",") {
-			if item = strings.TrimSpace(item); item != "" {
-				items = append(items, item)
-			}
-		}
-		return items
-	}
-	s := &settings{
-		users: list("excludeUsernames"), groups: list("excludeGroups"), roles: list("excludeRoles"), clusterRoles: list("excludeClusterRoles"),
-		images: config.NewDefaultConfiguration(true),
-	}
-	s.images.Load(&corev1.ConfigMap{Data: data})
-	s.interpreter = sync.OnceValue(func() *expr.Interpreter { return expr.NewInterpreter(s.images) })
+	s := &settings{Configuration: config.NewDefaultConfiguration(true), namesRoles: data["excludeRoles"]+data["excludeClusterRoles"] != ""}
+	s.Load(&corev1.ConfigMap{Data: data})
+	s.interpreter = sync.OnceValue(func() *expr.Interpreter { return expr.NewInterpreter(s) })
 	for _, found := range filterPattern.FindAllStringSubmatch(data["resourceFilters"], -1) {
 		parts := append(strings.Split(found[1], ","), "", "")
 		s.filters = append(s.filters, resourceFilter{parts[0], parts[1], parts[2]})
 	}
-	var selectors v1.MatchResources
-	if json.Unmarshal([]byte(data["webhooks"]), &selectors) == nil {
-		s.selectors = v1.MatchResources{NamespaceSelector: selectors.NamespaceSelector, ObjectSelector: selectors.ObjectSelector}
-	}
-	s.conditions = review.WebhookConditions(s.images.GetMatchConditions(), nil)
+	s.conditions = review.WebhookConditions(s.GetMatchConditions(), nil)
 	return s
 }
 
 // whySkipped names what the settings pass over that the request is one of, or returns "".
 func (s *settings) whySkipped(ctx context.Context, c *call) (string, error) {
-	if s.excludesUser(c) {
+	var held roles
+	if s.namesRoles {
+		held = c.roles()
+	}
+	if s.IsExcluded(c.GetUserInfo().GetName(), c.GetUserInfo().GetGroups(), held.namespaced, held.clusterWide) {
 		return "the requests of " + c.GetUserInfo().GetName(), nil
 	}
 	for _, filter := range s.filters {
@@ -111,8 +95,8 @@ func (s *settings) whySkipped(ctx context.Context, c *call) (string, error) {
 			return "[" + filter.kind + "," + filter.namespace + "," + filter.name + "]", nil
 		}
 	}
-	if s.selectors.NamespaceSelector != nil || s.selectors.ObjectSelector != nil {
-		if matched, err := c.Match(s.selectors); matched == nil {
+	if hook := s.GetWebhook(); hook != (config.WebhookConfig{}) {
+		if matched, err := c.Match(v1.MatchResources{NamespaceSelector: hook.NamespaceSelector, ObjectSelector: hook.ObjectSelector}); matched == nil {
 			return "what the selectors of its webhooks leave out", err
 		}
 	}
@@ -120,27 +104,6 @@ func (s *settings) whySkipped(ctx context.Context, c *call) (string, error) {
 		return "what the match conditions of its webhooks leave out", err
 	}
 	return "", nil
-}
-
-func (s *settings) excludesUser(c *call) bool {
-	var excluded, included bool
-	match := func(patterns []string, names func() []string) {
-		for _, pattern := range patterns {
-			pattern, includes := strings.CutPrefix(pattern, "!")
-			if matchesAny(strings.TrimSpace(pattern), names()) {
-				excluded, included = excluded || !includes, included || includes
-			}
-		}
-	}
-	match(s.users, func() []string { return []string{c.GetUserInfo().GetName()} })
-	match(s.groups, c.GetUserInfo().GetGroups)
-	match(s.roles, func() []string { return c.roles().namespaced })
-	match(s.clusterRoles, func() []string { return c.roles().clusterWide })
-	return excluded && !included
-}
-
-func matchesAny(pattern string, names []string) bool {
-	return slices.ContainsFunc(names, func(name string) bool { return wildcard.Match(pattern, name) })
 }
 
 // roles holds those that a user is bound to, anywhere. A Role is written namespace:name.
