@@ -7,8 +7,10 @@ import (
 	"sync"
 
 	templatesv1beta1 "github.com/open-policy-agent/frameworks/constraint/pkg/apis/templates/v1beta1"
+	configapi "github.com/open-policy-agent/gatekeeper/v3/apis/config/v1alpha1"
 	expansionapi "github.com/open-policy-agent/gatekeeper/v3/apis/expansion/unversioned"
 	mutationapi "github.com/open-policy-agent/gatekeeper/v3/apis/mutations/unversioned"
+	syncsetapi "github.com/open-policy-agent/gatekeeper/v3/apis/syncset/v1alpha1"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
@@ -40,8 +42,8 @@ var fixedDefinitions = sync.OnceValue(func() map[schema.GroupKind]*definition {
 		versions []string
 	}{
 		templateKind:       {reflect.TypeFor[templatesv1beta1.ConstraintTemplate](), all},
-		configKind:         {reflect.TypeFor[config](), all[2:]},
-		syncSetKind:        {reflect.TypeFor[syncSet](), all[2:]},
+		configKind:         {reflect.TypeFor[configapi.Config](), all[2:]},
+		syncSetKind:        {reflect.TypeFor[syncsetapi.SyncSet](), all[2:]},
 		expansionKind:      {reflect.TypeFor[expansionapi.ExpansionTemplate](), all[1:]},
 		assignKind:         {reflect.TypeFor[mutationapi.Assign](), all},
 		assignMetadataKind: {reflect.TypeFor[mutationapi.AssignMetadata](), all},

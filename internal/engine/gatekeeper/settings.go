@@ -3,34 +3,18 @@ package gatekeeper
 import (
 	"slices"
 
+	configapi "github.com/open-policy-agent/gatekeeper/v3/apis/config/v1alpha1"
+	syncsetapi "github.com/open-policy-agent/gatekeeper/v3/apis/syncset/v1alpha1"
 	"github.com/open-policy-agent/gatekeeper/v3/pkg/mutation/match"
 	"github.com/open-policy-agent/gatekeeper/v3/pkg/wildcard"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/kubeverdict/kubeverdict/internal/engine/review"
 	"github.com/kubeverdict/kubeverdict/internal/server"
 )
 
-// config is the kind Config. Only an object named configName counts.
-type config struct {
-	Spec struct {
-		Sync struct {
-			SyncOnly []metav1.GroupVersionKind `json:"syncOnly"`
-		} `json:"sync"`
-		Match      []exclusion    `json:"match"`
-		Validation map[string]any `json:"validation"`
-		Readiness  map[string]any `json:"readiness"`
-	} `json:"spec"`
-}
-
+// configName is that of the only Config that counts.
 const configName = "config"
-
-// exclusion takes namespaces out of some of Gatekeeper's processes.
-type exclusion struct {
-	Processes          []string            `json:"processes"`
-	ExcludedNamespaces []wildcard.Wildcard `json:"excludedNamespaces"`
-}
 
 // The processes that bear on admission.
 const (
@@ -39,16 +23,9 @@ const (
 	syncProcess       = "sync"
 )
 
-// syncSet is the kind SyncSet.
-type syncSet struct {
-	Spec struct {
-		GVKs []metav1.GroupVersionKind `json:"gvks"`
-	} `json:"spec"`
-}
-
 // settings is what the Config and the SyncSets say together.
 type settings struct {
-	exclusions []exclusion
+	exclusions []configapi.MatchEntry
 	// synced holds the kinds that are in data.inventory.
 	synced []schema.GroupVersionKind
 	// knowsSync is false if the state says nothing of them, and the cluster may.
@@ -69,15 +46,15 @@ func (p *plugin) settings() *settings {
 func (s *settings) add(object server.Object) {
 	switch object.GroupVersionKind().GroupKind() {
 	case configKind:
-		var c config
+		var c configapi.Config
 		if object.GetName() == configName && review.Decode(object, &c) == nil {
 			s.exclusions = append(s.exclusions, c.Spec.Match...)
-			s.sync(c.Spec.Sync.SyncOnly)
+			syncKinds(s, c.Spec.Sync.SyncOnly)
 		}
 	case syncSetKind:
-		var set syncSet
+		var set syncsetapi.SyncSet
 		if review.Decode(object, &set) == nil {
-			s.sync(set.Spec.GVKs)
+			syncKinds(s, set.Spec.GVKs)
 		}
 	}
 }
@@ -90,7 +67,7 @@ func groupKinds(kinds []schema.GroupVersionKind) []schema.GroupKind {
 	return unversioned
 }
 
-func (s *settings) sync(kinds []metav1.GroupVersionKind) {
+func syncKinds[K configapi.SyncOnlyEntry | syncsetapi.GVKEntry](s *settings, kinds []K) {
 	s.knowsSync = true
 	for _, kind := range kinds {
 		s.synced = append(s.synced, schema.GroupVersionKind(kind))
@@ -102,7 +79,7 @@ func (s *settings) excludes(process string, object server.Object, namespace stri
 	if match.IsNamespace(object) {
 		namespace = object.GetName()
 	}
-	return slices.ContainsFunc(s.exclusions, func(e exclusion) bool {
+	return slices.ContainsFunc(s.exclusions, func(e configapi.MatchEntry) bool {
 		return (slices.Contains(e.Processes, process) || slices.Contains(e.Processes, match.Wildcard)) &&
 			slices.ContainsFunc(e.ExcludedNamespaces, func(pattern wildcard.Wildcard) bool { return pattern.Matches(namespace) })
 	})
