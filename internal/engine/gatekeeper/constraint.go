@@ -72,12 +72,11 @@ func (p *plugin) constraints() []*constraint {
 func newConstraint(t *template, object server.Object) *constraint {
 	c := &constraint{template: t, actions: actionsOf(object, t.generatesPolicy)}
 	c.described = review.Describe(object, trace.Condition{Field: parametersField, Expression: "its template finds no violation"})
-	var written struct {
+	written, decodeErr := review.Decode[struct {
 		Spec struct {
 			Match match.Match `json:"match"`
 		} `json:"spec"`
-	}
-	decodeErr := review.Decode(object, &written)
+	}](object)
 	if decodeErr == nil { // otherwise it matches everything, and cannot be evaluated
 		c.match = written.Spec.Match
 	}

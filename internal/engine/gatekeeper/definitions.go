@@ -2,7 +2,6 @@ package gatekeeper
 
 import (
 	"reflect"
-	"slices"
 	"strings"
 	"sync"
 
@@ -96,15 +95,14 @@ func looseDefinition(kind string) *definition {
 
 // define returns a CRD that stores the first of its versions.
 func define(kind server.EngineKind, versions []string, schemaOf func(version string) *crdgen.Schema) *definition {
-	var whole *definition
-	for _, version := range versions {
-		one := crdgen.Definition(kind.GroupKind().WithVersion(version), kind.Resource, kind.Namespaced, schemaOf(version))
-		if whole == nil {
-			whole = one
-			continue
-		}
-		one.Spec.Versions[0].Storage = false
-		whole.Spec.Versions = slices.Concat(whole.Spec.Versions, one.Spec.Versions)
+	inVersion := func(version string) *definition {
+		return crdgen.Definition(kind.GroupKind().WithVersion(version), kind.Resource, kind.Namespaced, schemaOf(version))
+	}
+	whole := inVersion(versions[0])
+	for _, version := range versions[1:] {
+		served := inVersion(version).Spec.Versions[0]
+		served.Storage = false
+		whole.Spec.Versions = append(whole.Spec.Versions, served)
 	}
 	return whole
 }

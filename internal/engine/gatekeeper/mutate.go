@@ -56,9 +56,8 @@ func (p *plugin) mutators() *mutators {
 		}
 		all.expansion = expansion.NewSystem(all.system)
 		for _, object := range p.cluster.Objects(expansionKind, "") {
-			var t expansionapi.ExpansionTemplate
-			if review.Decode(object, &t) == nil {
-				_ = all.expansion.UpsertTemplate(&t) // Gatekeeper too goes on without one that is invalid
+			if t, err := review.Decode[expansionapi.ExpansionTemplate](object); err == nil {
+				_ = all.expansion.UpsertTemplate(t) // Gatekeeper too goes on without one that is invalid
 			}
 		}
 		return all
@@ -94,9 +93,7 @@ func compileMutator(object server.Object) (mutationtypes.Mutator, error) {
 			return mutatorsof.MutatorForAssignMetadata(a)
 		})
 	case assignImageKind:
-		return compileAs(object, func(a *mutationapi.AssignImage) (mutationtypes.Mutator, error) {
-			return mutatorsof.MutatorForAssignImage(a)
-		})
+		return compileAs(object, mutatorsof.MutatorForAssignImage)
 	}
 	return compileAs(object, func(m *mutationapi.ModifySet) (mutationtypes.Mutator, error) {
 		m.Spec.Parameters.Operation = cmp.Or(m.Spec.Parameters.Operation, mutationapi.MergeOp)
@@ -104,12 +101,12 @@ func compileMutator(object server.Object) (mutationtypes.Mutator, error) {
 	})
 }
 
-func compileAs[T any](object server.Object, compile func(*T) (mutationtypes.Mutator, error)) (mutationtypes.Mutator, error) {
-	var typed T
-	if err := review.Decode(object, &typed); err != nil {
+func compileAs[T any, M mutationtypes.Mutator](object server.Object, compile func(*T) (M, error)) (mutationtypes.Mutator, error) {
+	typed, err := review.Decode[T](object)
+	if err != nil {
 		return nil, err
 	}
-	return compile(&typed)
+	return compile(typed)
 }
 
 // setSourceDefaults does what Gatekeeper's CRDs would.
@@ -126,8 +123,7 @@ func mutable(r *review.Request, object server.Object) *mutationtypes.Mutable {
 		Object: object, Namespace: r.Namespace, Username: r.GetUserInfo().GetName(), Source: original, Operation: admissionv1.Operation(r.GetOperation()),
 	}
 	if match.IsNamespace(object) {
-		m.Namespace = &corev1.Namespace{}
-		_ = review.Decode(object, m.Namespace) // it came from this type
+		m.Namespace, _ = review.Decode[corev1.Namespace](object) // it came from this type
 	}
 	return m
 }

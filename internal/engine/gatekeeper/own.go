@@ -1,6 +1,7 @@
 package gatekeeper
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,10 +11,10 @@ import (
 	expansionapi "github.com/open-policy-agent/gatekeeper/v3/apis/expansion/unversioned"
 	"github.com/open-policy-agent/gatekeeper/v3/pkg/expansion"
 	"github.com/open-policy-agent/gatekeeper/v3/pkg/util"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apiserver/pkg/admission"
 
 	"github.com/kubeverdict/kubeverdict/internal/engine/review"
+	"github.com/kubeverdict/kubeverdict/internal/objpath"
 	"github.com/kubeverdict/kubeverdict/internal/server"
 )
 
@@ -42,9 +43,9 @@ func (p *plugin) validateOwn(ctx context.Context, r *review.Request) error {
 	case kind == configKind && r.GetName() != configName:
 		err = errors.New("config resource must have name 'config'")
 	case kind == expansionKind:
-		var t expansionapi.ExpansionTemplate
-		if err = review.Decode(r.Object, &t); err == nil {
-			err = expansion.ValidateTemplate(&t)
+		var t *expansionapi.ExpansionTemplate
+		if t, err = review.Decode[expansionapi.ExpansionTemplate](r.Object); err == nil {
+			err = expansion.ValidateTemplate(t)
 		}
 	case slices.Contains(mutatorKinds, kind):
 		_, err = compileMutator(r.Object)
@@ -57,17 +58,14 @@ func (p *plugin) validateOwn(ctx context.Context, r *review.Request) error {
 
 // validateConstraint also compiles the template. Gatekeeper stores one that does not compile, and says so only in its status.
 func (p *plugin) validateConstraint(ctx context.Context, r *review.Request) (code int32, err error) {
-	t := p.templates().byKind[r.Kind.Kind]
-	if t == nil {
-		t = missingTemplate(r.Kind.Kind)
-	}
+	t := cmp.Or(p.templates().byKind[r.Kind.Kind], missingTemplate(r.Kind.Kind))
 	_, unavailable := review.Within(ctx, &t.limiter, func(context.Context) (program, error) { return t.program() })
 	if unavailable != nil {
 		r.Trace.CannotEvaluate(review.Describe(r.Object), unavailable.Error())
 	} else if _, err := t.load(r.Object); err != nil {
 		return http.StatusUnprocessableEntity, err
 	}
-	if action, _, _ := unstructured.NestedString(r.Object.Object, "spec", "enforcementAction"); action != "" {
+	if action := objpath.Of("spec", "enforcementAction").Text(r.Object.Object); action != "" {
 		return http.StatusInternalServerError, util.ValidateEnforcementAction(util.EnforcementAction(action), r.Object.Object)
 	}
 	return 0, nil

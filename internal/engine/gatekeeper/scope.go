@@ -76,8 +76,8 @@ func (p *plugin) scope(hook webhook) *scope {
 		return hook.standard
 	}
 	return p.scopeOf.Get(stored, func(server.Object) *scope {
-		var configuration v1.ValidatingWebhookConfiguration // a mutating one has the same fields
-		_ = review.Decode(stored, &configuration)           // it was stored from its Go type
+		// It was stored from its Go type, and a mutating one has the same fields.
+		configuration, _ := review.Decode[v1.ValidatingWebhookConfiguration](stored)
 		i := slices.IndexFunc(configuration.Webhooks, func(w v1.ValidatingWebhook) bool { return w.Name == hook.name })
 		if i < 0 || len(configuration.Webhooks[i].Rules) == 0 {
 			return &scope{closed: true}

@@ -46,14 +46,12 @@ func (p *plugin) settings() *settings {
 func (s *settings) add(object server.Object) {
 	switch object.GroupVersionKind().GroupKind() {
 	case configKind:
-		var c configapi.Config
-		if object.GetName() == configName && review.Decode(object, &c) == nil {
+		if c, err := review.Decode[configapi.Config](object); err == nil && c.Name == configName {
 			s.exclusions = append(s.exclusions, c.Spec.Match...)
 			syncKinds(s, c.Spec.Sync.SyncOnly)
 		}
 	case syncSetKind:
-		var set syncsetapi.SyncSet
-		if review.Decode(object, &set) == nil {
+		if set, err := review.Decode[syncsetapi.SyncSet](object); err == nil {
 			syncKinds(s, set.Spec.GVKs)
 		}
 	}

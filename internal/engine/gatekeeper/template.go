@@ -1,6 +1,7 @@
 package gatekeeper
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -115,17 +116,13 @@ func missingTemplate(kind string) *template {
 
 // decodeTemplate reads every version as v1beta1, from which v1 differs only in the default of legacySchema.
 func decodeTemplate(object server.Object) (*templates.ConstraintTemplate, error) {
-	var versioned templatesv1beta1.ConstraintTemplate
-	if err := review.Decode(object, &versioned); err != nil {
+	versioned, err := review.Decode[templatesv1beta1.ConstraintTemplate](object)
+	if err != nil {
 		return nil, err
 	}
 	if spec := &versioned.Spec.CRD.Spec; object.GroupVersionKind().Version == "v1" {
-		if spec.Validation == nil {
-			spec.Validation = &templatesv1beta1.Validation{}
-		}
-		if spec.Validation.LegacySchema == nil {
-			spec.Validation.LegacySchema = new(false)
-		}
+		spec.Validation = cmp.Or(spec.Validation, &templatesv1beta1.Validation{})
+		spec.Validation.LegacySchema = cmp.Or(spec.Validation.LegacySchema, new(false))
 	}
 	return versioned.ToVersionless()
 }

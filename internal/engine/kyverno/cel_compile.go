@@ -76,24 +76,19 @@ func compileMutation(path *field.Path, env *cel.Env, m v1alpha1.Mutation) (cel.P
 // celException is a PolicyException of policies.kyverno.io.
 type celException struct {
 	described *trace.Policy
-	policies.PolicyException
-	conditions func() ([]cel.Program, error)
+	*policies.PolicyException
+	// compiled has only its match conditions.
+	compiled func() (*programs, error)
 }
 
 func newCELException(object server.Object) *celException {
-	e := &celException{described: review.Describe(object)}
-	decodeErr := review.Decode(object, &e.PolicyException)
-	e.conditions = sync.OnceValues(func() ([]cel.Program, error) {
-		if decodeErr != nil {
-			return nil, decodeErr
-		}
-		compiled, err := (&variant{conditions: e.Spec.MatchConditions}).compile(dialect{})
+	typed, err := review.Decode[policies.PolicyException](object)
+	return &celException{described: review.Describe(object), PolicyException: typed, compiled: sync.OnceValues(func() (*programs, error) {
 		if err != nil {
 			return nil, err
 		}
-		return compiled.conditions, nil
-	})
-	return e
+		return (&variant{conditions: typed.Spec.MatchConditions}).compile(dialect{})
+	})}
 }
 
 func (e *celException) isFor(policy *trace.Policy) bool {

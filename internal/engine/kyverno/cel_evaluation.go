@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/google/cel-go/cel"
 	"github.com/google/cel-go/common/types"
@@ -107,11 +108,11 @@ func (e *evaluation) run(ctx context.Context, program cel.Program) (ref.Val, err
 func (e *evaluation) isExcepted(ctx context.Context, exceptions []*celException) (bool, error) {
 	images, values := []string{}, []string{}
 	for _, exception := range exceptions {
-		conditions, err := exception.conditions()
+		compiled, err := exception.compiled()
 		if err != nil {
 			return false, review.Unavailable(fmt.Sprintf("its %s does not compile: %v", exception.described, err))
 		}
-		matches, err := e.allHold(ctx, conditions, false)
+		matches, err := e.allHold(ctx, compiled.conditions, false)
 		switch {
 		case err != nil && (isUnavailable(err) || e.policy.failurePolicy != v1.Ignore):
 			return false, err
@@ -141,10 +142,8 @@ func (e *evaluation) allHold(ctx context.Context, conditions []cel.Program, own 
 			return false, nil
 		}
 	}
-	for _, err := range errs {
-		if isUnavailable(err) {
-			return false, err
-		}
+	if i := slices.IndexFunc(errs, isUnavailable); i >= 0 {
+		return false, errs[i]
 	}
 	return len(errs) == 0, errors.Join(errs...)
 }

@@ -71,8 +71,8 @@ func undecodable(object server.Object, mutating bool, err error) *celPolicy {
 }
 
 func newValidatingPolicy(object server.Object) *celPolicy {
-	var typed policies.ValidatingPolicy // the other three kinds have the same fields, as far as we read them
-	if err := review.Decode(withoutStatus(object), &typed); err != nil {
+	typed, err := review.Decode[policies.ValidatingPolicy](withoutStatus(object)) // the other three kinds have the same fields, as far as we read them
+	if err != nil {
 		return undecodable(object, false, err)
 	}
 	spec := &typed.Spec
@@ -97,7 +97,7 @@ func newValidatingPolicy(object server.Object) *celPolicy {
 	if spec.AutogenConfiguration != nil {
 		p.setControllersApart(spec.AutogenConfiguration.PodControllers)
 	}
-	generated, _ := validatingautogen.Autogen(&typed) // it fails only on what JSON cannot hold
+	generated, _ := validatingautogen.Autogen(typed) // it fails only on what JSON cannot hold
 	for _, name := range slices.Sorted(maps.Keys(generated)) {
 		add(generated[name].Spec)
 	}
@@ -105,8 +105,8 @@ func newValidatingPolicy(object server.Object) *celPolicy {
 }
 
 func newMutatingPolicy(object server.Object) *celPolicy {
-	var typed policies.MutatingPolicy
-	if err := review.Decode(withoutStatus(object), &typed); err != nil {
+	typed, err := review.Decode[policies.MutatingPolicy](withoutStatus(object))
+	if err != nil {
 		return undecodable(object, true, err)
 	}
 	spec := &typed.Spec
@@ -129,7 +129,7 @@ func newMutatingPolicy(object server.Object) *celPolicy {
 	if spec.AutogenConfiguration != nil {
 		p.setControllersApart(spec.AutogenConfiguration.PodControllers)
 	}
-	generated, _ := mutatingautogen.Autogen(&typed) // it has no way to fail
+	generated, _ := mutatingautogen.Autogen(typed) // it has no way to fail
 	for _, name := range slices.Sorted(maps.Keys(generated)) {
 		add(generated[name].Spec)
 	}

@@ -39,13 +39,12 @@ func (p *plugin) exceptionFlags() exceptionFlags {
 
 // readFlags knows Kyverno's Deployment by its component and its container, since a release may have any name and namespace.
 func readFlags(object server.Object) exceptionFlags {
-	var deployment appsv1.Deployment
-	isCandidate := object.GetLabels()["app.kubernetes.io/component"] == "admission-controller" || object.GetName() == admissionController.Name
-	if !isCandidate || review.Decode(object, &deployment) != nil {
+	if object.GetLabels()["app.kubernetes.io/component"] != "admission-controller" && object.GetName() != admissionController.Name {
 		return exceptionFlags{}
 	}
+	deployment, err := review.Decode[appsv1.Deployment](object)
 	for _, container := range deployment.Spec.Template.Spec.Containers {
-		if container.Name == "kyverno" {
+		if err == nil && container.Name == "kyverno" {
 			return parseFlags(server.TargetOf(object).String(), slices.Concat(container.Command, container.Args))
 		}
 	}

@@ -149,9 +149,10 @@ func Must[T any](value T, err error) T {
 	return value
 }
 
-// Decode fills a Go value from a stored object, and passes over the fields that it does not have.
-func Decode(object server.Object, into any) error {
-	return runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, into)
+// Decode returns a stored object as a Go value, and passes over the fields that it does not have. With an error, the value is incomplete.
+func Decode[T any](object server.Object) (*T, error) {
+	typed := new(T)
+	return typed, runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, typed)
 }
 
 // InVersion returns a stored object as a client would get it in some version, or nil if that version is not served.

@@ -29,8 +29,8 @@ var (
 // validateQuotas refuses what a ClusterResourceQuota would even if nothing else used it.
 func (p *plugin) validateQuotas(t *trace.Trace, a admission.Attributes) error {
 	for _, object := range p.cluster.Objects(quotaKind, "") {
-		var quota quotav1.ClusterResourceQuota
-		if review.Decode(object, &quota) != nil || !selects(quota.Spec.Selector, p.cluster.Namespace(a.GetNamespace())) {
+		quota, err := review.Decode[quotav1.ClusterResourceQuota](object)
+		if err != nil || !selects(quota.Spec.Selector, p.cluster.Namespace(a.GetNamespace())) {
 			continue
 		}
 		counts, err := p.cluster.Quotas().Try(a, quota.Name, quota.Spec.Quota, nil)
@@ -77,8 +77,7 @@ func (p *plugin) doubtSubjects(t *trace.Trace, a admission.Attributes, o admissi
 }
 
 func names(object server.Object, subject rbacv1.Subject) bool {
-	var restriction authorizationv1.RoleBindingRestriction
-	_ = review.Decode(object, &restriction) // One that does not fit names nobody.
+	restriction, _ := review.Decode[authorizationv1.RoleBindingRestriction](object) // One that does not fit names nobody.
 	switch spec := restriction.Spec; {
 	case subject.Kind == rbacv1.UserKind && spec.UserRestriction != nil:
 		return slices.Contains(spec.UserRestriction.Users, subject.Name)
