@@ -91,11 +91,8 @@ func newValidatingPolicy(object server.Object) *celPolicy {
 		p.add(variant{match: *s.MatchConstraints, conditions: s.MatchConditions, variables: s.Variables, validations: s.Validations, annotations: s.AuditAnnotations})
 	}
 	add(spec)
-	if !canGenerate(spec.MatchConstraints) {
+	if !p.prepareAutogen(cmp.Or(spec.AutogenConfiguration, &policies.ValidatingPolicyAutogenConfiguration{}).PodControllers) {
 		return p
-	}
-	if spec.AutogenConfiguration != nil {
-		p.setControllersApart(spec.AutogenConfiguration.PodControllers)
 	}
 	generated, _ := validatingautogen.Autogen(typed) // it fails only on what JSON cannot hold
 	for _, name := range slices.Sorted(maps.Keys(generated)) {
@@ -123,11 +120,8 @@ func newMutatingPolicy(object server.Object) *celPolicy {
 		p.add(variant{match: *s.MatchConstraints, conditions: s.MatchConditions, variables: s.Variables, mutations: s.Mutations, annotations: s.AuditAnnotations})
 	}
 	add(spec)
-	if !canGenerate(spec.MatchConstraints) {
+	if !p.prepareAutogen(cmp.Or(spec.AutogenConfiguration, &policies.MutatingPolicyAutogenConfiguration{}).PodControllers) {
 		return p
-	}
-	if spec.AutogenConfiguration != nil {
-		p.setControllersApart(spec.AutogenConfiguration.PodControllers)
 	}
 	generated, _ := mutatingautogen.Autogen(typed) // it has no way to fail
 	for _, name := range slices.Sorted(maps.Keys(generated)) {
@@ -136,15 +130,14 @@ func newMutatingPolicy(object server.Object) *celPolicy {
 	return p
 }
 
-// canGenerate also leaves out a rule with no operations, which matches nothing and which autogen cannot take.
-func canGenerate(match *v1.MatchResources) bool {
-	return autogen.CanAutoGen(match) && len(match.ResourceRules[0].Operations) > 0
-}
-
-// setControllersApart leaves to autogen only the controllers that it rewrites a policy for.
-func (p *celPolicy) setControllersApart(configuration *policies.PodControllersGenerationConfiguration) {
+// prepareAutogen reports whether the policy is one for autogen, and leaves to it only the controllers that it rewrites a policy for.
+func (p *celPolicy) prepareAutogen(configuration *policies.PodControllersGenerationConfiguration) bool {
+	// A rule with no operations matches nothing, and autogen cannot take it.
+	if match := &p.variants[0].match; !autogen.CanAutoGen(match) || len(match.ResourceRules[0].Operations) == 0 {
+		return false
+	}
 	if configuration == nil || configuration.Controllers == nil {
-		return
+		return true
 	}
 	builtin := []string{}
 	for _, name := range configuration.Controllers {
@@ -155,6 +148,7 @@ func (p *celPolicy) setControllersApart(configuration *policies.PodControllersGe
 		}
 	}
 	configuration.Controllers = builtin
+	return true
 }
 
 // withoutStatus spares decoding the copies of the policy that Kyverno keeps there.

@@ -43,8 +43,11 @@ func readFlags(object server.Object) exceptionFlags {
 		return exceptionFlags{}
 	}
 	deployment, err := review.Decode[appsv1.Deployment](object)
+	if err != nil {
+		return exceptionFlags{}
+	}
 	for _, container := range deployment.Spec.Template.Spec.Containers {
-		if err == nil && container.Name == "kyverno" {
+		if container.Name == "kyverno" {
 			return parseFlags(server.TargetOf(object).String(), slices.Concat(container.Command, container.Args))
 		}
 	}

@@ -58,11 +58,6 @@ type order struct {
 	generation int
 }
 
-// forget drops what was planned for an earlier request about the same object, which something later refused.
-func (g *generator) forget(a admission.Attributes) {
-	g.pending.Delete(keyOf(a))
-}
-
 // plan notes what an admitted request makes Kyverno generate.
 func (g *generator) plan(ctx context.Context, c *call) {
 	key := keyOf(c.Attributes)

@@ -192,7 +192,7 @@ func (p *plugin) Admit(ctx context.Context, a admission.Attributes, o admission.
 
 // Validate asks every policy, so that the trace has all that deny, and answers as the first webhook that does.
 func (p *plugin) Validate(ctx context.Context, a admission.Attributes, o admission.ObjectInterfaces) error {
-	p.generator.forget(a)
+	p.generator.pending.Delete(keyOf(a)) // What an earlier request planned is still there if something later refused it.
 	if err := p.validateOwn(ctx, a, o); err != nil {
 		return err
 	}

@@ -76,7 +76,7 @@ func answerForPolicy(r *review.Request, fault error) error {
 
 func (e exceptionSpec) faults() (faults field.ErrorList) {
 	match := specPath.Child("match")
-	e.Match.each(match, func(at *field.Path, f Filter) {
+	e.Match.each(match, func(at *field.Path, f *Filter) {
 		if name := f.userField(); name != "" && orTrue(e.Background) {
 			faults = append(faults, field.Forbidden(at.Child(name), "Usage of user info is forbidden"))
 		}

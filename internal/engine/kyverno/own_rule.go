@@ -155,9 +155,6 @@ func (c Check) faultInConditions(withOperands bool) (err error) {
 func faultInAnchors(document any, isSupported func(anchor.Anchor) bool) error {
 	var faults []string
 	objpath.Walk(document, func(path objpath.Path, value any) bool {
-		if len(path) == 0 {
-			return true
-		}
 		key := path[len(path)-1].Key
 		items, _ := value.([]any)
 		switch anchored := anchor.Parse(key); {

@@ -17,13 +17,13 @@ import (
 // This file judges what a policy or an exception matches and excludes.
 
 // each visits every filter that is written, also those that do not count.
-func (s *selection) each(at *field.Path, visit func(*field.Path, Filter)) {
-	visit(at, s.Filter)
-	for i, f := range s.Any {
-		visit(at.Child("any").Index(i), f)
+func (s *selection) each(at *field.Path, visit func(*field.Path, *Filter)) {
+	visit(at, &s.Filter)
+	for i := range s.Any {
+		visit(at.Child("any").Index(i), &s.Any[i])
 	}
-	for i, f := range s.All {
-		visit(at.Child("all").Index(i), f)
+	for i := range s.All {
+		visit(at.Child("all").Index(i), &s.All[i])
 	}
 }
 
@@ -31,7 +31,7 @@ func (s *selection) faults(at *field.Path) (faults field.ErrorList) {
 	if len(s.Any) > 0 && len(s.All) > 0 {
 		faults = append(faults, invalid(at, "Can't specify any and all together"))
 	}
-	s.each(at, func(at *field.Path, f Filter) { faults = append(faults, f.faults(at)...) })
+	s.each(at, func(at *field.Path, f *Filter) { faults = append(faults, f.faults(at)...) })
 	return faults
 }
 
@@ -72,7 +72,7 @@ func (p *judgedPolicy) faultsInSelection(s *selection, at *field.Path) field.Err
 	if !p.isNamespaced() {
 		return faults
 	}
-	s.each(at, func(at *field.Path, f Filter) {
+	s.each(at, func(at *field.Path, f *Filter) {
 		if len(f.Resources.Namespaces) > 0 {
 			faults = append(faults, field.Forbidden(at.Child("namespaces"), "Filtering namespaces not allowed in namespaced policies"))
 		}

@@ -40,7 +40,7 @@ func (p *judgedPolicy) faultInVariables() error {
 // firstUseOfTheUser finds what a scan in the background, which no user asks for, cannot know.
 func (p *judgedPolicy) firstUseOfTheUser() (err error) {
 	for i := range p.Rules {
-		note := func(at *field.Path, f Filter) {
+		note := func(at *field.Path, f *Filter) {
 			if name := f.userField(); name != "" && err == nil {
 				err = errors.New("invalid variable used at path: " + strings.ReplaceAll(at.Child(name).String(), ".", "/"))
 			}

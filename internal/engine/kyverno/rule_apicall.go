@@ -119,8 +119,7 @@ var selectable = []string{"metadata.name", "metadata.namespace", "spec.nodeName"
 func selectableFields(object map[string]any) fields.Set {
 	set := fields.Set{}
 	for _, name := range selectable {
-		value, _ := objpath.Of(strings.Split(name, ".")...).Get(object)
-		set[name], _ = value.(string)
+		set[name] = objpath.Of(strings.Split(name, ".")...).Text(object)
 	}
 	return set
 }

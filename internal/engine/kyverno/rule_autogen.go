@@ -7,6 +7,7 @@ import (
 
 	"github.com/kyverno/kyverno/pkg/utils/kube"
 	"k8s.io/apimachinery/pkg/util/json"
+	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/kubeverdict/kubeverdict/internal/objpath"
 	"github.com/kubeverdict/kubeverdict/internal/server"
@@ -76,15 +77,9 @@ func familyOf(kind string) *controllerFamily {
 
 // preventsAutogen is true of a rule that would not mean the same for a controller. One such rule stops it for the whole policy.
 func preventsAutogen(r ruleText) bool {
-	if r.Generate != nil || r.Mutate != nil && r.Mutate.JSONPatch != "" {
+	hasJSONPatch := func(loop patchLoop) bool { return loop.JSONPatch != "" }
+	if r.Generate != nil || r.Mutate != nil && (r.Mutate.JSONPatch != "" || slices.ContainsFunc(r.Mutate.ForEach, hasJSONPatch)) {
 		return true
-	}
-	if r.Mutate != nil {
-		for _, each := range r.Mutate.ForEach {
-			if each.JSONPatch != "" {
-				return true
-			}
-		}
 	}
 	return slices.ContainsFunc(slices.Concat(r.Match.filters(), r.Exclude.filters()), func(f Filter) bool {
 		wanted := f.Resources
@@ -123,8 +118,8 @@ func (f controllerFamily) rewrite(written ruleText) ruleText {
 
 	r.Name = f.prefix + r.Name
 	r.Name = r.Name[:min(len(r.Name), maxRuleNameLength)]
-	f.redirect(&r.Match)
-	f.redirect(&r.Exclude)
+	r.Match.each(nil, f.redirect)
+	r.Exclude.each(nil, f.redirect)
 	if r.Mutate != nil {
 		r.Mutate.StrategicMerge = f.nest(r.Mutate.StrategicMerge)
 		for i, loop := range r.Mutate.ForEach { // Kyverno keeps neither their order nor what is nested in them
@@ -141,20 +136,11 @@ func (f controllerFamily) rewrite(written ruleText) ruleText {
 	return r
 }
 
-// redirect makes the filters for Pods select the controllers instead.
-func (f controllerFamily) redirect(s *selection) {
-	redirect := func(filter *Filter) {
-		if kube.ContainsKind(filter.Resources.Kinds, "Pod") {
-			filter.Resources.Kinds = f.kinds
-		}
+// redirect makes a filter for Pods select the controllers instead.
+func (f controllerFamily) redirect(_ *field.Path, filter *Filter) {
+	if kube.ContainsKind(filter.Resources.Kinds, "Pod") {
+		filter.Resources.Kinds = f.kinds
 	}
-	for i := range s.Any {
-		redirect(&s.Any[i])
-	}
-	for i := range s.All {
-		redirect(&s.All[i])
-	}
-	redirect(&s.Filter)
 }
 
 // nest puts a pattern for a Pod where the controller has its template.

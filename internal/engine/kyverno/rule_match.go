@@ -8,6 +8,7 @@ import (
 	"github.com/kyverno/kyverno/ext/wildcard"
 	"github.com/kyverno/kyverno/pkg/engine/wildcards"
 	"github.com/kyverno/kyverno/pkg/utils/kube"
+	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
@@ -106,15 +107,8 @@ func (c candidate) passes(f Filter) bool {
 		(len(wanted.Namespaces) == 0 || wildcard.CheckPatterns(wanted.Namespaces, namespace)) &&
 		hasAnnotations(c.object, wanted.Annotations) &&
 		(wanted.Selector == nil || selectsLabels(wanted.Selector, c.object.GetLabels())) &&
-		(wanted.NamespaceSelector == nil || !c.IsNamespace() && selectsLabels(wanted.NamespaceSelector, c.namespaceLabels())) &&
+		(wanted.NamespaceSelector == nil || !c.IsNamespace() && selectsLabels(wanted.NamespaceSelector, cmp.Or(c.Namespace, &corev1.Namespace{}).Labels)) &&
 		(f.userField() == "" || !c.byNobody && c.isByAnyOf(f))
-}
-
-func (c *call) namespaceLabels() map[string]string {
-	if c.Namespace == nil {
-		return nil
-	}
-	return c.Namespace.Labels
 }
 
 // topKind is the kind of the request's resource, also where the object is a subresource's, such as a Scale.

@@ -1,6 +1,7 @@
 package kyverno
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net/http"
@@ -55,9 +56,7 @@ func (c *call) mutateByPolicy(ctx context.Context, p *rulePolicy) error {
 			continue
 		}
 		result := c.runRule(ctx, p, r, (*ruleRun).mutate)
-		if result.undecided == nil {
-			result.undecided = result.lookups.doubt()
-		}
+		result.undecided = cmp.Or(result.undecided, result.lookups.doubt())
 		if result.undecided == nil && result.status != skipped && c.doubt != "" {
 			result.undecided = review.Unavailable(c.doubt)
 		}

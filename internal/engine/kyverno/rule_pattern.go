@@ -3,7 +3,6 @@ package kyverno
 import (
 	"errors"
 	"fmt"
-	"maps"
 	"strconv"
 	"strings"
 
@@ -43,7 +42,7 @@ func (run *ruleRun) validatePatterns(scope expr.Scope, check Check, subject map[
 	}
 	result := validateBy(scope, pattern, subject)
 	if result.status >= failed {
-		maps.Copy(run.words, patternVocabulary(pattern))
+		addPatternWords(run.words, pattern)
 	}
 	return result
 }
@@ -136,15 +135,13 @@ func placeOf(value any, written string) objpath.Path {
 	return path
 }
 
-// patternVocabulary has a pattern's keys without their anchors: image, for =(image).
-func patternVocabulary(pattern any) review.Vocabulary {
-	written, words := review.Vocabulary{}, review.Vocabulary{}
-	written.AddJSON(pattern)
-	for word := range written {
+// addPatternWords adds a pattern's keys and strings without their anchors: image, for =(image).
+func addPatternWords(words review.Vocabulary, pattern any) {
+	objpath.AnyText(pattern, func(word string) bool {
 		if anchored := anchor.Parse(word); anchored != nil {
 			word = anchored.Key()
 		}
 		words[word] = true
-	}
-	return words
+		return false
+	})
 }

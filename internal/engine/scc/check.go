@@ -24,23 +24,24 @@ type fault struct {
 // checker collects the faults of a Pod that has been filled in, in OpenShift's order.
 type checker struct {
 	*rules
-	pod    *corev1.Pod
-	faults []fault
+	pod        *corev1.Pod
+	containers []placed
+	faults     []fault
 }
 
 var sharedContext = objpath.Of("spec", "securityContext")
 
 func (r *rules) check(pod *corev1.Pod) []fault {
-	c := &checker{rules: r, pod: pod}
+	c := &checker{rules: r, pod: pod, containers: containersOf(pod)}
 	root := field.NewPath("provider " + r.Name + ": ")
 	c.checkPod(root.Child("spec", "securityContext"))
-	for where, container := range containersOf(pod) {
-		c.checkContainer(root.Child(where.list).Index(where.index), where.path().Key("securityContext"), container)
+	for _, container := range c.containers {
+		c.checkContainer(root.Child(container.list).Index(container.index), container.path().Key("securityContext"), container.Container)
 	}
 	return c.faults
 }
 
-func (p place) path() objpath.Path {
+func (p placed) path() objpath.Path {
 	return objpath.Of("spec", p.list).Index(p.index)
 }
 
@@ -189,11 +190,11 @@ func (c *checker) checkHostPorts(said *field.Path) {
 	if c.AllowHostPorts {
 		return
 	}
-	for where, container := range containersOf(c.pod) {
+	for _, container := range c.containers {
 		for i, port := range container.Ports {
 			if port.HostPort > 0 {
-				c.add(where.path().Key("ports").Index(i).Key("hostPort"),
-					field.Invalid(said.Child(where.list).Index(where.index).Child("hostPort"), port.HostPort, "Host ports are not allowed to be used"))
+				c.add(container.path().Key("ports").Index(i).Key("hostPort"),
+					field.Invalid(said.Child(container.list).Index(container.index).Child("hostPort"), port.HostPort, "Host ports are not allowed to be used"))
 			}
 		}
 	}

@@ -2,7 +2,6 @@ package scc
 
 import (
 	"cmp"
-	"iter"
 	"slices"
 
 	securityv1 "github.com/openshift/api/security/v1"
@@ -11,32 +10,26 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 )
 
-// place is where a container is in a Pod's spec.
-type place struct {
+// placed is a container, with its place in a Pod's spec.
+type placed struct {
+	*corev1.Container
 	list  string
 	index int
 }
 
-// containersOf yields the containers in the order in which OpenShift reports them.
-func containersOf(pod *corev1.Pod) iter.Seq2[place, *corev1.Container] {
-	return func(yield func(place, *corev1.Container) bool) {
-		spec := &pod.Spec
-		for i := range spec.InitContainers {
-			if !yield(place{"initContainers", i}, &spec.InitContainers[i]) {
-				return
-			}
-		}
-		for i := range spec.Containers {
-			if !yield(place{"containers", i}, &spec.Containers[i]) {
-				return
-			}
-		}
-		for i := range spec.EphemeralContainers {
-			if !yield(place{"ephemeralContainers", i}, (*corev1.Container)(&spec.EphemeralContainers[i].EphemeralContainerCommon)) {
-				return
-			}
-		}
+// containersOf returns them in the order in which OpenShift reports them.
+func containersOf(pod *corev1.Pod) (all []placed) {
+	spec := &pod.Spec
+	for i := range spec.InitContainers {
+		all = append(all, placed{&spec.InitContainers[i], "initContainers", i})
 	}
+	for i := range spec.Containers {
+		all = append(all, placed{&spec.Containers[i], "containers", i})
+	}
+	for i := range spec.EphemeralContainers {
+		all = append(all, placed{(*corev1.Container)(&spec.EphemeralContainers[i].EphemeralContainerCommon), "ephemeralContainers", i})
+	}
+	return all
 }
 
 // fill sets what a Pod leaves unset. Afterwards the Pod has a security context.
