@@ -31,8 +31,7 @@ var podOwners = map[schema.GroupKind]schema.GroupVersionKind{
 }
 
 func isCustomWorkload(o *outcome.Object) bool {
-	_, has := customTemplate.Key("spec").Key("containers").Get(o.Manifest.Object.Object)
-	return has && !server.IsBuiltinGroup(o.Target.Kind.Group)
+	return customTemplate.Key("spec").Key("containers").IsIn(o.Manifest.Object.Object) && !server.IsBuiltinGroup(o.Target.Kind.Group)
 }
 
 // judgeCustom judges one Pod of a custom workload, or says that it has not.

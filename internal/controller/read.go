@@ -13,6 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/json"
+	"k8s.io/apimachinery/pkg/util/sets"
 	nfd "sigs.k8s.io/node-feature-discovery/api/nfd/v1alpha1"
 
 	"github.com/kubeverdict/kubeverdict/internal/controller/labelsync"
@@ -169,19 +170,13 @@ func ReadSyncState(cluster *server.Server) (labelsync.State, error) {
 
 // Changes returns the labels that are new or different in after, and the keys that it lacks.
 func Changes(before, after map[string]string) (set map[string]string, removed []string) {
-	set, removed = map[string]string{}, []string{}
+	set = map[string]string{}
 	for key, value := range after {
 		if old, had := before[key]; !had || old != value {
 			set[key] = value
 		}
 	}
-	for key := range before {
-		if _, kept := after[key]; !kept {
-			removed = append(removed, key)
-		}
-	}
-	slices.Sort(removed)
-	return set, removed
+	return set, sets.List(sets.KeySet(before).Difference(sets.KeySet(after)))
 }
 
 // RuleLabels returns the keys of the labels that rules name outright.

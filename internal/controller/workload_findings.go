@@ -178,7 +178,7 @@ func placeOfRefusal(o *outcome.Object, refusal *rollout.Refusal) objpath.Path {
 	template := templatePath(o)
 	for _, denial := range refusal.Response.Trace.PolicyDenials {
 		at := slices.Concat(template, denial.Field)
-		if _, written := at.Get(o.Manifest.Object.Object); written && len(denial.Field) > 0 && refusal.Part == rollout.Pods {
+		if at.IsIn(o.Manifest.Object.Object) && len(denial.Field) > 0 && refusal.Part == rollout.Pods {
 			return at
 		}
 	}

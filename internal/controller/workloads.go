@@ -7,6 +7,7 @@ import (
 	"sync"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/kubeverdict/kubeverdict/internal/controller/rollout"
 	"github.com/kubeverdict/kubeverdict/internal/finding"
@@ -40,18 +41,14 @@ func (workloads) Watch(change *Change) Watcher {
 
 // namespacesUnderQuota returns those that a change writes to, and that have a quota or get one.
 func namespacesUnderQuota(change *Change) []string {
-	underQuota := map[string]bool{}
+	written, getQuota := sets.New[string](), sets.New[string]()
 	for _, o := range change.Objects {
-		namespace := change.namespaceOf(o)
-		if _, seen := underQuota[namespace]; !seen {
-			underQuota[namespace] = change.Cluster.HasQuota(namespace)
-		}
+		written.Insert(change.namespaceOf(o))
 		if o.Target.Kind == corev1.SchemeGroupVersion.WithKind("ResourceQuota") {
-			underQuota[namespace] = true
+			getQuota.Insert(change.namespaceOf(o))
 		}
 	}
-	maps.DeleteFunc(underQuota, func(_ string, has bool) bool { return !has })
-	return slices.Sorted(maps.Keys(underQuota))
+	return slices.DeleteFunc(sets.List(written), func(namespace string) bool { return !getQuota.Has(namespace) && !change.Cluster.HasQuota(namespace) })
 }
 
 type workloadWatcher struct {

@@ -2,7 +2,6 @@ package controller
 
 import (
 	"encoding/json"
-	"maps"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -43,10 +42,9 @@ func WriteNamespace(cluster *server.Server, namespace *corev1.Namespace, outcome
 	}
 	if len(outcome.TakeOver) > 0 {
 		without := namespace.DeepCopy()
-		maps.DeleteFunc(without.Labels, func(key, _ string) bool {
-			_, taken := outcome.TakeOver[key]
-			return taken
-		})
+		for key := range outcome.TakeOver {
+			delete(without.Labels, key)
+		}
 		request.FieldManager = labelsync.HistoricalManager
 		if !patch(cluster, request, namespace, without) {
 			return

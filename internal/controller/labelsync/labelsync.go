@@ -11,6 +11,7 @@ import (
 
 	securityv1 "github.com/openshift/api/security/v1"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	corev1apply "k8s.io/client-go/applyconfigurations/core/v1"
 	psa "k8s.io/pod-security-admission/api"
 )
@@ -99,10 +100,7 @@ func (o *Outcome) Wanted(namespace string) *corev1apply.NamespaceApplyConfigurat
 
 // Predict runs the syncer's steps for a Namespace.
 func (s *Syncer) Predict(namespace *corev1.Namespace) *Outcome {
-	o := &Outcome{Labels: maps.Clone(namespace.Labels), Force: namespace.Labels[SyncLabel] == "true", Kept: map[string]string{}}
-	if o.Labels == nil {
-		o.Labels = map[string]string{}
-	}
+	o := &Outcome{Labels: labels.Merge(namespace.Labels, nil), Force: namespace.Labels[SyncLabel] == "true", Kept: map[string]string{}}
 	o.Stopped = outOfScope(namespace)
 	if o.Stopped != "" {
 		return o
@@ -143,13 +141,6 @@ func (o *Outcome) takeOver(owned map[string]owners) {
 	for _, key := range allLabels {
 		if value, present := o.Labels[key]; present && owned[key].has(HistoricalManager) {
 			o.TakeOver[key] = value
-		}
-	}
-	if len(o.TakeOver) == 0 {
-		return
-	}
-	for key := range owned {
-		if _, taken := o.TakeOver[key]; taken {
 			owned[key] = owners{syncer}
 		}
 	}

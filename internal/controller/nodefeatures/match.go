@@ -62,14 +62,6 @@ type expression struct {
 	text  string
 }
 
-func (r *Rule) expressions() []expression {
-	var all []expression
-	for _, t := range slices.Concat(r.lists...) {
-		all = append(all, t.expressions...)
-	}
-	return all
-}
-
 // malformed returns the error that the expression is for any value. "0" is both a number and a version.
 func (e expression) malformed() error {
 	_, _, err := nodefeaturerule.MatchValueNames(e.MatchExpression, map[string]string{"0": ""})

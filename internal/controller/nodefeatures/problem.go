@@ -84,9 +84,11 @@ func (r *Rule) MatchesEverything() bool {
 // Lint returns the problems that a rule has on any Node that it reaches them on.
 func (s Settings) Lint(r *Rule) []*finding.Finding {
 	var problems []*finding.Finding
-	for _, e := range r.expressions() {
-		if err := e.malformed(); err != nil {
-			problems = append(problems, r.discardedFor(e, err))
+	for _, t := range slices.Concat(r.lists...) {
+		for _, e := range t.expressions {
+			if err := e.malformed(); err != nil {
+				problems = append(problems, r.discardedFor(e, err))
+			}
 		}
 	}
 	if len(r.MatchAny)+len(r.MatchFeatures) > 0 { // else templates are not even parsed

@@ -26,7 +26,7 @@ type Manager struct {
 }
 
 func (m Manager) nodes() []*corev1.Node {
-	return server.InNamespace[*corev1.Node](m.Cluster, corev1.SchemeGroupVersion.WithKind("Node"), "")
+	return server.All[*corev1.Node](m.Cluster, corev1.SchemeGroupVersion.WithKind("Node"))
 }
 
 // Workload is an allowed Pod, or something that makes Pods, as the server returned it.
