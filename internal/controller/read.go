@@ -61,11 +61,8 @@ func Decode[T any](object server.Object) (*T, error) {
 }
 
 func decodeInto(object server.Object, typed any) error {
-	data, err := object.MarshalJSON()
-	if err == nil {
-		err = json.Unmarshal(data, typed)
-	}
-	if err != nil {
+	data, _ := object.MarshalJSON() // It came from JSON.
+	if err := json.Unmarshal(data, typed); err != nil {
 		return &DecodeError{object, err}
 	}
 	return nil

@@ -36,18 +36,18 @@ type subject struct {
 	// action replaces those of the constraints, if it is set.
 	action util.EnforcementAction
 	// regoValue returns input.review, which every template shares.
-	regoValue func() (ast.Value, error)
+	regoValue func() ast.Value
 }
 
 func newSubject(r *review.Request, source mutationtypes.SourceType) *subject {
-	return &subject{Request: r, source: source, regoValue: sync.OnceValues(func() (ast.Value, error) {
+	return &subject{Request: r, source: source, regoValue: sync.OnceValue(func() ast.Value {
 		fields := r.Fields()
 		fields["object"] = review.Value(r.Subject())
 		if r.IsNamespace() {
 			delete(fields, "namespace")
 		}
 		fields["namespaceObject"] = review.NamespaceValue(r.Namespace)
-		return ast.InterfaceToValue(fields)
+		return ast.MustInterfaceToValue(fields)
 	})}
 }
 

@@ -99,10 +99,7 @@ func (i *inventory) fill(kinds []schema.GroupVersionKind, settings *settings) fi
 
 // insert puts an object where Gatekeeper does: under its namespace or `cluster`, its apiVersion, its kind and its name.
 func insert(root map[string]any, object server.Object) {
-	_, path, value, err := new(target.K8sValidationTarget).ProcessData(object)
-	if err != nil {
-		return // it has no kind, and then it is not stored
-	}
+	_, path, value, _ := new(target.K8sValidationTarget).ProcessData(object) // It fails only for an object with no kind, which is never stored.
 	parent := root
 	for _, key := range path[:len(path)-1] {
 		if parent[key] == nil {

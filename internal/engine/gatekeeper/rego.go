@@ -11,7 +11,6 @@ import (
 	"github.com/open-policy-agent/opa/v1/ast"
 	"github.com/open-policy-agent/opa/v1/storage"
 	"github.com/open-policy-agent/opa/v1/topdown"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/kubeverdict/kubeverdict/internal/engine/review"
 	"github.com/kubeverdict/kubeverdict/internal/server"
@@ -141,25 +140,17 @@ func (r *regoProgram) reachesInventory(rule *ast.Rule, visited map[*ast.Rule]boo
 	return reaches
 }
 
-func (r *regoProgram) evaluate(ctx context.Context, s *subject, constraint server.Object) (review.Verdict, error) {
-	reviewed, err := s.regoValue()
-	if err != nil {
-		return review.Verdict{}, err
-	}
-	written, _, _ := unstructured.NestedFieldNoCopy(constraint.Object, "spec", "parameters")
+func (r *regoProgram) evaluate(ctx context.Context, s *subject, constraint server.Object) (verdict review.Verdict, err error) {
+	written, _ := parametersField.Get(constraint.Object)
 	if written == nil {
 		written = map[string]any{}
 	}
-	parameters, err := ast.InterfaceToValue(written)
-	if err != nil {
-		return review.Verdict{}, err
-	}
+	reviewed, parameters := s.regoValue(), ast.MustInterfaceToValue(written) // Rego can hold any JSON value.
 	input := ast.ObjectTerm(ast.Item(ast.StringTerm("review"), ast.NewTerm(reviewed)), ast.Item(ast.StringTerm("parameters"), ast.NewTerm(parameters)))
 	run := func(store storage.Store, tracers ...topdown.QueryTracer) ([]string, error) {
 		return r.violations(ctx, store, input, tracers...)
 	}
 
-	var verdict review.Verdict
 	if r.inventory == nil {
 		verdict.Violations, err = run(emptyStore())
 	} else {
@@ -183,10 +174,7 @@ func (r *regoProgram) refusesWhateverExists(ctx context.Context, input *ast.Term
 func (r *regoProgram) solve(ctx context.Context, query ast.Body, store storage.Store, input *ast.Term, each func(topdown.QueryResult) error,
 	tracers ...topdown.QueryTracer,
 ) error {
-	transaction, err := store.NewTransaction(ctx)
-	if err != nil {
-		return err
-	}
+	transaction := storage.NewTransactionOrDie(ctx, store) // A store in memory refuses none.
 	defer store.Abort(ctx, transaction)
 	cancel := topdown.NewCancel()
 	defer context.AfterFunc(ctx, cancel.Cancel)()

@@ -125,10 +125,8 @@ func (p Patch) applyTo(object server.Object) ruleResult {
 	case p.JSONPatch == "":
 		return ruleResult{status: inError, message: "empty mutate rule"}
 	}
-	text, err := object.MarshalJSON()
-	if err == nil {
-		text, err = patcher.Patch(logr.Discard(), text)
-	}
+	text, _ := object.MarshalJSON() // It came from JSON.
+	text, err := patcher.Patch(logr.Discard(), text)
 	if err != nil {
 		return resultOfError("failed to patch resource", err)
 	}

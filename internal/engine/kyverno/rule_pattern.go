@@ -15,16 +15,10 @@ import (
 	"github.com/kubeverdict/kubeverdict/internal/objpath"
 )
 
-// matchPattern returns nil if a value fits. Kyverno's code expands the wildcards of the pattern in place.
+// matchPattern returns nil if a value fits. Kyverno's code expands the wildcards of the pattern in place, and has no other type of error.
 func matchPattern(value map[string]any, pattern any) *validate.PatternError {
-	err := validate.MatchPattern(logr.Discard(), value, pattern)
-	if err == nil {
-		return nil
-	}
-	if mismatch, ok := errors.AsType[*validate.PatternError](err); ok {
-		return mismatch
-	}
-	return &validate.PatternError{Err: err}
+	mismatch, _ := errors.AsType[*validate.PatternError](validate.MatchPattern(logr.Discard(), value, pattern))
+	return mismatch
 }
 
 // validatePatterns places a failure within the subject.

@@ -24,10 +24,7 @@ import (
 
 // readConstraint decodes and defaults an SCC.
 func readConstraint(object server.Object) (*constraint, error) {
-	data, err := object.MarshalJSON()
-	if err != nil {
-		return nil, err
-	}
+	data, _ := object.MarshalJSON() // It came from JSON.
 	c := &constraint{}
 	if err := json.Unmarshal(data, c); err != nil {
 		return nil, err
@@ -59,19 +56,15 @@ func defaultVolumes(listed []securityv1.FSType, hostPaths bool) []securityv1.FST
 	return sets.List(volumes)
 }
 
-func defaultConstraint(a admission.Attributes) error {
+func defaultConstraint(a admission.Attributes) {
 	object := a.GetObject().(server.Object)
 	c, err := readConstraint(object)
 	if err != nil {
-		return nil //nolint:nilerr // its schema refuses it, and names the field
+		return // Its schema refuses it, and names the field.
 	}
-	fields, err := runtime.DefaultUnstructuredConverter.ToUnstructured(c)
-	if err != nil {
-		return err
-	}
+	fields, _ := runtime.DefaultUnstructuredConverter.ToUnstructured(c) // An SCC has nothing that JSON cannot hold.
 	delete(fields, "metadata")
 	maps.Copy(object.Object, fields)
-	return nil
 }
 
 func validateConstraint(a admission.Attributes) error {

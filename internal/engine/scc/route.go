@@ -17,10 +17,7 @@ var routeKind = schema.GroupKind{Group: routev1.GroupName, Kind: "Route"}
 
 // validateGeneratedHost refuses a Route with no host if the first label of the one that OpenShift makes, NAME-NAMESPACE, is too long.
 func validateGeneratedHost(a admission.Attributes) error {
-	route, ok := a.GetObject().(*unstructured.Unstructured)
-	if !ok {
-		return nil
-	}
+	route := a.GetObject().(*unstructured.Unstructured)
 	host, _, _ := unstructured.NestedString(route.Object, "spec", "host")
 	subdomain, _, _ := unstructured.NestedString(route.Object, "spec", "subdomain")
 	label := strings.ReplaceAll(route.GetName(), ".", "-") + "-" + a.GetNamespace()

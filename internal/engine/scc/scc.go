@@ -69,13 +69,13 @@ var _ server.Platform = &plugin{}
 func (p *plugin) Admit(ctx context.Context, a admission.Attributes, o admission.ObjectInterfaces) error {
 	switch {
 	case a.GetOperation() != admission.Create && a.GetOperation() != admission.Update:
-		return nil
 	case a.GetResource().GroupResource() == corev1.Resource("pods"):
 		return p.admitPod(ctx, a, o)
 	case a.GetKind().GroupKind() == constraintKind:
-		return defaultConstraint(a)
+		defaultConstraint(a)
+	default:
+		p.noteSchema(trace.From(ctx), a)
 	}
-	p.noteSchema(trace.From(ctx), a)
 	return nil
 }
 
