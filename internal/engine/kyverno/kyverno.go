@@ -161,13 +161,6 @@ func (c *call) doubtAbout(ctx context.Context, denial trace.PolicyDenial) error 
 	return nil
 }
 
-// assumeNoMore records that a policy which lets the request pass has found no object of a kind, if that is not empty.
-func (c *call) assumeNoMore(kind string, enforces bool) {
-	if kind != "" && enforces {
-		c.Trace.Assume("the cluster has no " + kind + " that would change a Kyverno policy's answer")
-	}
-}
-
 // Admit calls the webhooks in the order of their names. Only those of ClusterPolicy are reinvoked.
 func (p *plugin) Admit(ctx context.Context, a admission.Attributes, o admission.ObjectInterfaces) error {
 	all := p.stored()

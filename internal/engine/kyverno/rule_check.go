@@ -90,7 +90,7 @@ func (run *ruleRun) deny(scope expr.Scope, conditions *expr.Conditions) ruleResu
 		return ruleResult{status: passed}
 	}
 	result := ruleResult{status: failed, message: "validation error: rule " + run.rule.Name + " failed", details: run.describe(outcome)}
-	if written := joinMessages(run.rule.Validate.Message, outcome.Message()); written != "" {
+	if written := outcome.Message(run.rule.Validate.Message); written != "" {
 		if result.message, err = run.message(scope, written); err != nil {
 			result.message = outcome.Message()
 		}

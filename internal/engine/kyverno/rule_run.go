@@ -90,16 +90,9 @@ func (run *ruleRun) enter(scope expr.Scope, head Loop) (_ expr.Scope, _ ruleResu
 	case err != nil:
 		return scope, resultOfError("failed to evaluate preconditions", err), false
 	case !outcome.Holds:
-		return scope, ruleResult{message: joinMessages("preconditions not met", outcome.Message()), details: run.describe(outcome)}, false
+		return scope, ruleResult{message: outcome.Message("preconditions not met"), details: run.describe(outcome)}, false
 	}
 	return scope, ruleResult{}, true
-}
-
-func joinMessages(first, second string) string {
-	if first == "" || second == "" {
-		return first + second
-	}
-	return first + "; " + second
 }
 
 func (run *ruleRun) describe(outcome expr.Outcome) (details []string) {

@@ -70,7 +70,9 @@ func (c *call) validateRules(ctx context.Context, p *rulePolicy, enforcing bool)
 		case result.undecided != nil:
 			c.CannotEvaluate(p.described, enforcing, result.undecided)
 		case !objects:
-			c.assumeNoMore(result.lookups.unseen, enforcing)
+			if kind := result.lookups.unseen; kind != "" && enforcing {
+				c.Trace.Assume("the cluster has no " + kind + " that would change a Kyverno policy's answer")
+			}
 		case enforcing:
 			denials[r.Name] = result.message
 			c.Denied(denial)

@@ -59,15 +59,12 @@ func (c Comparison) String() string {
 	return compared
 }
 
-// Message joins those of the decisive conditions. Their variables are not yet substituted.
-func (o Outcome) Message() string {
-	var messages []string
+// Message joins those of the decisive conditions, after any that are given. Their variables are not yet substituted.
+func (o Outcome) Message(messages ...string) string {
 	for _, comparison := range o.Decisive {
-		if comparison.Message != "" {
-			messages = append(messages, comparison.Message)
-		}
+		messages = append(messages, comparison.Message)
 	}
-	return strings.Join(messages, "; ")
+	return strings.Join(slices.DeleteFunc(messages, func(message string) bool { return message == "" }), "; ")
 }
 
 // Evaluate takes nil for no conditions, which hold. It goes through All even if none of Any holds, so an error there counts.

@@ -45,36 +45,24 @@ func (v Violation) texts() []string {
 // control holds the fields that a check reads. In a path, * is each item or key.
 type control struct {
 	pod, containers []string
+	// shared is set if the Pod's spec has the containers' fields too.
+	shared bool
 	// required is set if each container must have the first of its fields, unless the Pod has it.
 	required bool
 }
 
-const annotations = "metadata.annotations.*"
+var annotations = []string{"metadata.annotations.*"}
 
-func inContainers(fields ...string) control {
-	var c control
+// secured returns fields of a security context.
+func secured(fields ...string) []string {
+	return prefixed("securityContext.", fields)
+}
+
+func prefixed(prefix string, fields []string) (paths []string) {
 	for _, field := range fields {
-		c.containers = append(c.containers, "securityContext."+field)
+		paths = append(paths, prefix+field)
 	}
-	return c
-}
-
-func inBoth(fields ...string) control {
-	c := inContainers(fields...)
-	for _, field := range c.containers {
-		c.pod = append(c.pod, "spec."+field)
-	}
-	return c
-}
-
-func (c control) withAnnotations() control {
-	c.pod = append(c.pod, annotations)
-	return c
-}
-
-func (c control) requiringFirst() control {
-	c.required = true
-	return c
+	return paths
 }
 
 var controls = map[policy.CheckID]control{
@@ -83,24 +71,27 @@ var controls = map[policy.CheckID]control{
 	"restrictedVolumes":         {pod: []string{"spec.volumes.*.*"}},
 	"sysctls":                   {pod: []string{"spec.securityContext.sysctls.*.name"}},
 	"hostPorts":                 {containers: []string{"ports.*.hostPort"}},
-	"privileged":                inContainers("privileged"),
-	"procMount":                 inContainers("procMount"),
-	"capabilities_baseline":     inContainers("capabilities.add"),
-	"capabilities_restricted":   inContainers("capabilities.drop", "capabilities.add").requiringFirst(),
-	"allowPrivilegeEscalation":  inContainers("allowPrivilegeEscalation").requiringFirst(),
-	"windowsHostProcess":        inBoth("windowsOptions.hostProcess"),
-	"seLinuxOptions":            inBoth("seLinuxOptions.type", "seLinuxOptions.user", "seLinuxOptions.role"),
-	"appArmorProfile":           inBoth("appArmorProfile.type").withAnnotations(),
-	"seccompProfile_baseline":   inBoth("seccompProfile.type").withAnnotations(),
-	"seccompProfile_restricted": inBoth("seccompProfile.type").requiringFirst(),
-	"runAsNonRoot":              inBoth("runAsNonRoot").requiringFirst(),
-	"runAsUser":                 inBoth("runAsUser"),
+	"privileged":                {containers: secured("privileged")},
+	"procMount":                 {containers: secured("procMount")},
+	"capabilities_baseline":     {containers: secured("capabilities.add")},
+	"capabilities_restricted":   {containers: secured("capabilities.drop", "capabilities.add"), required: true},
+	"allowPrivilegeEscalation":  {containers: secured("allowPrivilegeEscalation"), required: true},
+	"windowsHostProcess":        {containers: secured("windowsOptions.hostProcess"), shared: true},
+	"seLinuxOptions":            {containers: secured("seLinuxOptions.type", "seLinuxOptions.user", "seLinuxOptions.role"), shared: true},
+	"appArmorProfile":           {containers: secured("appArmorProfile.type"), shared: true, pod: annotations},
+	"seccompProfile_baseline":   {containers: secured("seccompProfile.type"), shared: true, pod: annotations},
+	"seccompProfile_restricted": {containers: secured("seccompProfile.type"), shared: true, required: true},
+	"runAsNonRoot":              {containers: secured("runAsNonRoot"), shared: true, required: true},
+	"runAsUser":                 {containers: secured("runAsUser"), shared: true},
 }
 
 // locate returns the fields for which a check, which has refused a Pod, does so.
 func (c check) locate(pod *corev1.PodTemplateSpec) []Violation {
 	root, _ := runtime.DefaultUnstructuredConverter.ToUnstructured(pod) // a Pod has nothing that JSON cannot hold
 	fields := controls[c.id]
+	if fields.shared {
+		fields.pod = append(prefixed("spec.", fields.containers), fields.pod...)
+	}
 	var found, missing []Violation
 	podSetsIt := false
 	for _, pattern := range fields.pod {
