@@ -18,9 +18,9 @@ import (
 
 // definition is how to make the CRD of a kind from its Go type.
 type definition struct {
-	plural string
-	scope  apiextensionsv1.ResourceScope
-	goType reflect.Type
+	plural     string
+	namespaced bool
+	goType     reflect.Type
 	// open lets unknown fields in, and nullable lets any field be null.
 	open, nullable bool
 	// origin says whose type it is.
@@ -28,11 +28,11 @@ type definition struct {
 }
 
 var definitions = map[schema.GroupVersionKind]definition{
-	FeatureKind:      {plural: "nodefeatures", scope: apiextensionsv1.NamespaceScoped, goType: reflect.TypeFor[nfd.NodeFeature](), origin: "NFD 0.19"},
-	RuleKind:         {plural: "nodefeaturerules", scope: apiextensionsv1.ClusterScoped, goType: reflect.TypeFor[nfd.NodeFeatureRule](), origin: "NFD 0.19"},
-	OperatorRuleKind: {plural: "nodefeaturerules", scope: apiextensionsv1.NamespaceScoped, goType: reflect.TypeFor[nfd.NodeFeatureRule](), origin: "NFD 0.19", open: true},
+	FeatureKind:      {plural: "nodefeatures", namespaced: true, goType: reflect.TypeFor[nfd.NodeFeature](), origin: "NFD 0.19"},
+	RuleKind:         {plural: "nodefeaturerules", goType: reflect.TypeFor[nfd.NodeFeatureRule](), origin: "NFD 0.19"},
+	OperatorRuleKind: {plural: "nodefeaturerules", namespaced: true, goType: reflect.TypeFor[nfd.NodeFeatureRule](), origin: "NFD 0.19", open: true},
 	ConstraintKind: {
-		plural: "securitycontextconstraints", scope: apiextensionsv1.ClusterScoped,
+		plural: "securitycontextconstraints",
 		goType: reflect.TypeFor[securityv1.SecurityContextConstraints](), origin: "OpenShift's API, with no further validation", nullable: true,
 	},
 }
@@ -83,7 +83,7 @@ func Definition(kind schema.GroupKind, versions []string) (crd *apiextensionsv1.
 	for _, version := range versions {
 		if d, known := definitions[kind.WithVersion(version)]; known {
 			root := crdgen.Of(d.goType, crdgen.Options{Open: d.open, Nullable: d.nullable, Refine: refineSchema})
-			return crdgen.Definition(kind.WithVersion(version), d.plural, d.scope == apiextensionsv1.NamespaceScoped, root), d.origin
+			return crdgen.Definition(kind.WithVersion(version), d.plural, d.namespaced, root), d.origin
 		}
 	}
 	return nil, ""

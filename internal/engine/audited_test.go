@@ -37,7 +37,7 @@ func clusterPolicy(rule string) string {
 
 func create(t *testing.T, enforce bool, state ...string) *server.Response {
 	t.Helper()
-	cluster, err := server.New(server.Options{Engines: webhooks(), PartialState: true, EnforceAudited: enforce})
+	cluster, err := server.New(server.Options{Engines: For("", false), PartialState: true, EnforceAudited: enforce})
 	if err != nil {
 		t.Fatal(err)
 	}

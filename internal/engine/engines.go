@@ -12,11 +12,6 @@ import (
 	"github.com/kubeverdict/kubeverdict/internal/server"
 )
 
-// webhooks returns the engines that any cluster may have, in the order in which they run.
-func webhooks() server.Engines {
-	return server.Engines{gatekeeper.Engine{}, kyverno.Engine{}}
-}
-
 // Platform is a distribution of Kubernetes. The zero value is the one that kubeadm sets up.
 type Platform string
 
@@ -47,10 +42,10 @@ func PlatformOf(engines server.Engines) Platform {
 	return ""
 }
 
-// For returns the engines of a platform. If assume is set, its cluster has what every real one is installed with.
-func For(platform Platform, assume bool) server.Engines {
+// For returns the engines of a platform, in the order in which they run. If assume is set, its cluster has what every real one is installed with.
+func For(platform Platform, assume bool) (engines server.Engines) {
 	if platform == OpenShift {
-		return append(server.Engines{scc.Engine{Assume: assume}}, webhooks()...)
+		engines = append(engines, scc.Engine{Assume: assume})
 	}
-	return webhooks()
+	return append(engines, gatekeeper.Engine{}, kyverno.Engine{})
 }

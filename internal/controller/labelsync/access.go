@@ -213,7 +213,7 @@ func (x *index) loosest(namespace, uidRange string) (found rating, chain Chain, 
 			switch r := c.within(uidRange); {
 			case r.err != nil:
 				found.err = cmp.Or(found.err, fmt.Errorf("SCC %s has no level: %w", c.Name, r.err))
-			case found.level == "" || looser(r.level, found.level):
+			case found.level == "" || psa.CompareLevels(r.level, found.level) < 0:
 				found.level = r.level
 				chain = Chain{Ref{"ServiceAccount", namespace, account}, g.binding, g.role, Ref{ConstraintKind, "", c.Name}, r.field}
 			}

@@ -55,10 +55,6 @@ func (m Mode) Writes(key string) bool {
 	return slices.Contains(allLabels, key) && (m == Enforcing || !strings.HasPrefix(key, psa.EnforceLevelLabel))
 }
 
-func looser(level, than psa.Level) bool {
-	return psa.CompareLevels(level, than) < 0
-}
-
 // Syncer holds a cluster's state. It is safe for concurrent use.
 type Syncer struct {
 	mode Mode

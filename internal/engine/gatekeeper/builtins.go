@@ -40,8 +40,8 @@ const (
 	maxShiftBits   = 1 << 16
 )
 
-// restrictBuiltins replaces functions for the whole process, so that no template can reach the code that dials.
-var restrictBuiltins = sync.OnceFunc(func() {
+// capabilities is needed to parse a template. It first replaces functions for the whole process, so that none can reach the code that dials.
+var capabilities = sync.OnceValue(func() *ast.Capabilities {
 	ast.RegisterBuiltin(&ast.Builtin{Name: externalData, Decl: types.NewFunction(types.Args(types.A), types.A)})
 	for name, why := range unavailableBuiltins {
 		topdown.RegisterBuiltinFunc(name, func(topdown.BuiltinContext, []*ast.Term, func(*ast.Term) error) error {
@@ -55,10 +55,6 @@ var restrictBuiltins = sync.OnceFunc(func() {
 		shift, isNumber := operands[1].Value.(ast.Number)
 		return !isNumber || shift.Compare(ast.IntNumberTerm(maxShiftBits).Value) <= 0
 	})
-})
-
-var capabilities = sync.OnceValue(func() *ast.Capabilities {
-	restrictBuiltins()
 	offline := ast.CapabilitiesForThisVersion()
 	offline.AllowNet = []string{}
 	return offline

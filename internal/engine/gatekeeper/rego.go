@@ -40,7 +40,6 @@ func dataRef(root string) ast.Ref {
 }
 
 func compileRego(source *regoschema.Source, p *plugin) (program, error) {
-	restrictBuiltins()
 	modules, err := parseModules(source)
 	if err != nil {
 		return nil, err
@@ -87,8 +86,6 @@ func parseModules(source *regoschema.Source) (map[string]*ast.Module, error) {
 		switch {
 		case err != nil:
 			return nil, err
-		case module == nil:
-			return nil, fmt.Errorf("%s is empty", name)
 		case i == 0:
 			module.Package.Path = dataRef(templateRoot)
 		case !module.Package.Path.HasPrefix(dataRef(libraryRoot)):

@@ -10,6 +10,9 @@ import (
 	"github.com/google/cel-go/common/types"
 	"github.com/google/cel-go/common/types/ref"
 	"github.com/kyverno/kyverno/pkg/cel/compiler"
+	"github.com/kyverno/sdk/extensions/cel/libs/globalcontext"
+	"github.com/kyverno/sdk/extensions/cel/libs/http"
+	"github.com/kyverno/sdk/extensions/cel/libs/resource"
 	v1 "k8s.io/api/admissionregistration/v1"
 	admissioncel "k8s.io/apiserver/pkg/admission/plugin/cel"
 	"k8s.io/apiserver/pkg/cel/lazy"
@@ -37,7 +40,16 @@ func begin(ctx context.Context, r *review.Request, policy *celPolicy, v *variant
 		return nil, review.Unavailable(fmt.Sprintf("it does not compile: %v", err))
 	}
 	e := &evaluation{Request: r, policy: policy, variant: v, programs: compiled, lookups: lookups{cluster: r.Cluster}}
-	e.bind(ctx)
+	e.activation = map[string]any{
+		compiler.ObjectKey:          orEmpty(r.Object),
+		compiler.OldObjectKey:       orEmpty(r.Old),
+		compiler.RequestKey:         r.Fields(),
+		compiler.NamespaceObjectKey: review.NamespaceValue(r.Cluster.Namespace(r.GetNamespace())),
+		compiler.ResourceKey:        resource.Context{ContextInterface: &e.lookups},
+		compiler.HttpKey:            http.Context{ContextInterface: &e.lookups},
+		compiler.GlobalContextKey:   globalcontext.Context{ContextInterface: &e.lookups},
+	}
+	e.bindVariables(ctx)
 	if excepted, err := e.isExcepted(ctx, exceptions); excepted || err != nil {
 		return nil, err
 	}
@@ -56,15 +68,6 @@ func begin(ctx context.Context, r *review.Request, policy *celPolicy, v *variant
 func isUnavailable(err error) bool {
 	_, unavailable := errors.AsType[review.Unavailable](err)
 	return unavailable
-}
-
-func (e *evaluation) bind(ctx context.Context) {
-	e.activation = map[string]any{
-		compiler.ObjectKey: orEmpty(e.Object), compiler.OldObjectKey: orEmpty(e.Old),
-		compiler.RequestKey: e.Fields(), compiler.NamespaceObjectKey: review.NamespaceValue(e.Cluster.Namespace(e.GetNamespace())),
-	}
-	e.lookups.bind(e.activation)
-	e.bindVariables(ctx)
 }
 
 // bindVariables makes each variable be evaluated at its next use.

@@ -4,10 +4,7 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/kyverno/kyverno/pkg/cel/compiler"
-	"github.com/kyverno/sdk/extensions/cel/libs/globalcontext"
 	"github.com/kyverno/sdk/extensions/cel/libs/http"
-	"github.com/kyverno/sdk/extensions/cel/libs/resource"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
@@ -31,12 +28,6 @@ type lookups struct {
 // callsResourceLibrary errs towards yes.
 func callsResourceLibrary(policy server.Object) bool {
 	return policy.GroupVersionKind().Group == celGroup && review.Mentions(policy, ".Get(", ".get(", ".List(", ".list(")
-}
-
-func (l *lookups) bind(activation map[string]any) {
-	activation[compiler.ResourceKey] = resource.Context{ContextInterface: l}
-	activation[compiler.HttpKey] = http.Context{ContextInterface: l}
-	activation[compiler.GlobalContextKey] = globalcontext.Context{ContextInterface: l}
 }
 
 func (l *lookups) cannotAnswer(format string, args ...any) error {

@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apiserver/pkg/admission"
 
+	"github.com/kubeverdict/kubeverdict/internal/engine/review"
 	"github.com/kubeverdict/kubeverdict/internal/server"
 	"github.com/kubeverdict/kubeverdict/internal/server/trace"
 )
@@ -20,11 +21,10 @@ import (
 const noneAdmits = "unable to validate against any security context constraint: %v"
 
 func (p *plugin) admitPod(ctx context.Context, a admission.Attributes, o admission.ObjectInterfaces) error {
-	q, old, err := p.queryOf(a, o)
-	if q == nil {
-		return err
-	}
+	q, old := p.queryOf(a, o)
 	switch {
+	case q == nil:
+		return nil
 	case old == nil:
 		q.leeway = changeAnything
 	case q.required() != old.Annotations[securityv1.RequiredSCCAnnotation]:
@@ -51,9 +51,9 @@ func (p *plugin) admitPod(ctx context.Context, a admission.Attributes, o admissi
 
 // validatePod searches again, since a webhook may have changed the Pod.
 func (p *plugin) validatePod(ctx context.Context, a admission.Attributes, o admission.ObjectInterfaces) error {
-	q, _, err := p.queryOf(a, o)
+	q, _ := p.queryOf(a, o)
 	if q == nil {
-		return err
+		return nil
 	}
 	q.preferred = q.pod.Annotations[securityv1.ValidatedSCCAnnotation]
 	if required := q.required(); required != "" && required != q.preferred {
@@ -112,28 +112,25 @@ func (p *plugin) FillTemplate(namespaceName string, template *corev1.PodTemplate
 }
 
 // queryOf returns nil for a request that SCCs do not judge. The old Pod is nil for a create.
-func (p *plugin) queryOf(a admission.Attributes, o admission.ObjectInterfaces) (q *query, old *corev1.Pod, err error) {
+func (p *plugin) queryOf(a admission.Attributes, o admission.ObjectInterfaces) (q *query, old *corev1.Pod) {
 	namespace := p.judgedNamespace(a.GetNamespace())
 	if namespace == nil || !slices.Contains([]string{"", "ephemeralcontainers", "resize"}, a.GetSubresource()) {
-		return nil, nil, nil
+		return nil, nil
 	}
-	pod, err := versionedPod(a.GetObject(), o)
-	if err != nil || isWindows(pod) {
-		return nil, nil, err
-	}
+	pod := versionedPod(a.GetObject(), o)
 	if a.GetOperation() == admission.Update {
-		old, err = versionedPod(a.GetOldObject(), o)
-		if err != nil || onlyBookkeepingDiffers(pod, old) {
-			return nil, nil, err
-		}
+		old = versionedPod(a.GetOldObject(), o)
 	}
-	return &query{namespace: namespace, pod: pod, requester: a.GetUserInfo()}, old, nil
+	if isWindows(pod) || old != nil && onlyBookkeepingDiffers(pod, old) {
+		return nil, nil
+	}
+	return &query{namespace: namespace, pod: pod, requester: a.GetUserInfo()}, old
 }
 
 // versionedPod shares memory with the object.
-func versionedPod(object runtime.Object, o admission.ObjectInterfaces) (*corev1.Pod, error) {
+func versionedPod(object runtime.Object, o admission.ObjectInterfaces) *corev1.Pod {
 	pod := &corev1.Pod{}
-	return pod, o.GetObjectConvertor().Convert(object, pod, nil)
+	return review.Must(pod, o.GetObjectConvertor().Convert(object, pod, nil))
 }
 
 func isWindows(pod *corev1.Pod) bool {
