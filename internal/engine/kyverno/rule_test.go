@@ -63,6 +63,25 @@ func TestRulesMatch(t *testing.T) {
 	enginetest.Run(t, Engine{}, cases)
 }
 
+// Kyverno's userinfo.GetRoleRef gives these answers.
+func TestRolesOfTheUser(t *testing.T) {
+	binding := func(namespace, name, role string) string {
+		return `{apiVersion: rbac.authorization.k8s.io/v1, kind: RoleBinding, metadata: {name: ` + name + `, namespace: ` + namespace + `},
+  roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: ` + role + `}, subjects: [{kind: User, name: ann}]}`
+	}
+	ann := server.Identity{Name: "ann", Groups: []string{"system:masters"}}
+	sparesEditors := clusterPolicy("", `match: {resources: {kinds: [ConfigMap]}}, exclude: {any: [{clusterRoles: [edit]}]}, `+needsOwner)
+	listsRoles := ruleFor("ConfigMap", deniesWhen("request.clusterRoles[?!starts_with(@, 'system:')]", "Equals", "[admin, cluster-admin]"))
+	enginetest.Run(t, Engine{}, []enginetest.Case{
+		{Name: "bound in the request's namespace", State: []string{shop, sparesEditors, binding("shop", "a", "edit")}, User: ann, Object: inShop, Want: allowed},
+		{Name: "bound in another", State: []string{shop, sparesEditors, binding("default", "a", "edit")}, User: ann, Object: inShop, Want: denied},
+		{
+			Name: "sorted, and each once", State: []string{shop, listsRoles, binding("shop", "a", "admin"), binding("shop", "b", "admin")},
+			User: ann, Object: inShop, Want: denied, Says: []string{"rule r failed"},
+		},
+	})
+}
+
 func TestRulesValidate(t *testing.T) {
 	const forConfigMaps = `match: {resources: {kinds: [ConfigMap]}}, `
 	owned := ruleFor("ConfigMap", needsOwner)

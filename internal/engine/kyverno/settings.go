@@ -11,6 +11,7 @@ import (
 	v1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/kubeverdict/kubeverdict/internal/engine/kyverno/expr"
 	"github.com/kubeverdict/kubeverdict/internal/engine/review"
@@ -106,22 +107,24 @@ func (s *settings) whySkipped(ctx context.Context, c *call) (string, error) {
 	return "", nil
 }
 
-// roles holds those that a user is bound to, anywhere. A Role is written namespace:name.
+// roles holds, sorted, those that a user is bound to. A Role is written namespace:name.
+// A RoleBinding gives a ClusterRole only to the requests in its own namespace.
 type roles struct {
 	namespaced, clusterWide []string
 }
 
 func rolesOf(r *review.Request) func() roles {
-	return sync.OnceValue(func() (bound roles) {
+	return sync.OnceValue(func() roles {
+		namespaced, clusterWide := sets.New[string](), sets.New[string]()
 		for _, binding := range r.Cluster.Authorizer().Bindings("") {
 			switch {
 			case !binding.AppliesTo(r.GetUserInfo()):
 			case binding.Role.Kind == "Role":
-				bound.namespaced = append(bound.namespaced, binding.Namespace+":"+binding.Role.Name)
-			default:
-				bound.clusterWide = append(bound.clusterWide, binding.Role.Name)
+				namespaced.Insert(binding.Namespace + ":" + binding.Role.Name)
+			case binding.Namespace == "" || binding.Namespace == r.GetNamespace():
+				clusterWide.Insert(binding.Role.Name)
 			}
 		}
-		return bound
+		return roles{sets.List(namespaced), sets.List(clusterWide)}
 	})
 }
