@@ -249,6 +249,7 @@ func TestMutators(t *testing.T) {
 }
 
 func TestItsOwnObjects(t *testing.T) {
+	installed := []string{`{apiVersion: v1, kind: Namespace, metadata: {name: gatekeeper-system}}`}
 	const unstructured = `kind: ConstraintTemplate, metadata: {name: rule}, spec: {crd: {spec: {names: {kind: Rule},
   validation: {openAPIV3Schema: {properties: {key: {type: string}}}}}}, targets: [{target: admission.k8s.gatekeeper.sh, rego: "package r"}]}}`
 	enginetest.Run(t, Engine{}, []enginetest.Case{
@@ -259,9 +260,9 @@ func TestItsOwnObjects(t *testing.T) {
 		{Name: "with a misspelt parameter", State: []string{needsLabel}, Object: rule("parameters: {kye: a}"), Want: denied, Says: []string{"kye"}},
 		{Name: "with no such action", State: []string{needsLabel}, Object: rule("enforcementAction: block"), Want: denied, Says: []string{"unrecognized enforcementAction"}},
 		{Name: "of a template that does not compile", State: []string{inRego("bad(")}, Object: rule(""), Want: unknown, Says: []string{"rego_parse_error"}},
-		{Name: "a Config", Object: configWith("{validation: {traces: [{user: ann, dump: All}]}, readiness: {statsEnabled: true}}"), Want: allowed},
-		{Name: "with a misspelt setting", Object: configWith("{readiness: {statsEnable: true}}"), Want: denied, Says: []string{"statsEnable"}},
-		{Name: "with traces that are no list", Object: configWith("{validation: {traces: all}}"), Want: denied, Says: []string{"spec.validation.traces"}},
+		{Name: "a Config", State: installed, Object: configWith("{validation: {traces: [{user: ann, dump: All}]}, readiness: {statsEnabled: true}}"), Want: allowed},
+		{Name: "with a misspelt setting", State: installed, Object: configWith("{readiness: {statsEnable: true}}"), Want: denied, Says: []string{"statsEnable"}},
+		{Name: "with traces that are no list", State: installed, Object: configWith("{validation: {traces: all}}"), Want: denied, Says: []string{"spec.validation.traces"}},
 		{Name: "of no template, in a whole cluster", Complete: true, Object: rule(""), Want: denied, Says: []string{"no matches for kind"}},
 	})
 }

@@ -65,10 +65,10 @@ func withoutResolver(isExternal jmespath.JpFunction) jmespath.JpFunction {
 
 // Parse returns the error of a query that is not JMESPath.
 func Parse(text string) error {
-	return parse(text).err
+	return parseQuery(text).err
 }
 
-func parse(text string) query {
+func parseQuery(text string) query {
 	tree, err := jmespath.NewParser().Parse(text)
 	sortCopies(&tree)
 	return query{tree, err}
@@ -86,7 +86,7 @@ func sortCopies(node *jmespath.ASTNode) {
 
 // search adds the query's names and strings to a vocabulary.
 func (in *Interpreter) search(text string, data any, words review.Vocabulary) (any, error) {
-	parsed := in.parsed.Get(text, parse)
+	parsed := in.parsed.Get(text, parseQuery)
 	if parsed.err != nil {
 		return nil, fmt.Errorf("incorrect query %s: %w", text, parsed.err)
 	}
