@@ -103,15 +103,14 @@ func (k *kustomization) build() kustomize.Result {
 		resources = scanned.resources
 	}
 
-	request := kustomize.Request{
+	built := k.site.Kustomize.Build(kustomize.Request{
 		Files: source.Files, Folder: source.Path, Within: source.Top, Declared: k.item, Lenient: true, AsCommitted: source.isCommitted,
 		Edit: func(edited *types.Kustomization) {
 			edited.Resources = append(edited.Resources, resources...)
 			applySpec(edited, k.spec, source)
 		},
-	}
-	built := k.site.Kustomize.Build(request)
-	if fault := k.whyNotBuilt(request, held); fault != nil {
+	})
+	if fault := k.whyNotBuilt(&built, held); fault != nil {
 		built.Items = failed(fault).Items
 	}
 	if source.Files == k.site.Files { // The patches of a pulled source are not the user's to mend.
@@ -130,7 +129,7 @@ func (k *kustomization) build() kustomize.Result {
 }
 
 // whyNotBuilt returns what stops Flux, though kustomize builds the checkout.
-func (k *kustomization) whyNotBuilt(request kustomize.Request, held *contents) *finding.Finding {
+func (k *kustomization) whyNotBuilt(built *kustomize.Result, held *contents) *finding.Finding {
 	for _, name := range konfig.RecognizedKustomizationFileNames() {
 		own := filepath.Join(held.Path, name)
 		if !held.Files.Exists(own) {
@@ -140,7 +139,7 @@ func (k *kustomization) whyNotBuilt(request kustomize.Request, held *contents) *
 			return finding.NotBuilt.At(lacks.Place, lacks.Message+"; what Flux makes of the folder without it is not modelled")
 		}
 	}
-	inputs, charts := k.site.Kustomize.Inputs(request)
+	inputs, charts := built.Inputs()
 	for _, named := range inputs {
 		if fault := held.whyLacks(segmentsOf(held.realTop, named.Path), named.Locate); fault != nil {
 			return fault

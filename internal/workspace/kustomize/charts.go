@@ -36,7 +36,7 @@ func (p *plan) replaceCharts(k *kustomization) {
 		for i, chart := range edited.HelmCharts {
 			entry := chartEntry{HelmChart: chart, in: k, at: objpath.Of("helmCharts").Index(i)}
 			if i == 0 {
-				p.charts = append(p.charts, entry.locate(nil))
+				p.result.Charts = append(p.result.Charts, entry.locate(nil))
 			}
 			edited.Resources = append(edited.Resources, p.insert(k, "", p.render(entry, home, edited.Namespace)))
 		}
@@ -60,10 +60,10 @@ func (p *plan) render(entry chartEntry, home, namespace string) []*input.Item {
 	release := helm.Release{
 		Name: cmp.Or(entry.ReleaseName, "release-name"), NameIsAssumed: entry.ReleaseName == "",
 		Namespace: cmp.Or(entry.Namespace, namespace, "default"), Declared: entry.locate(nil),
-		KubeVersion: cmp.Or(p.chartFlags.KubeVersion, entry.KubeVersion), APIVersions: entry.ApiVersions, WithoutClusterAPIs: !p.chartFlags.ClusterAPIs,
+		KubeVersion: cmp.Or(p.request.Charts.KubeVersion, entry.KubeVersion), APIVersions: entry.ApiVersions, WithoutClusterAPIs: !p.request.Charts.ClusterAPIs,
 	}
-	if len(p.chartFlags.APIVersions) > 0 {
-		release.APIVersions, release.WithoutClusterAPIs = p.chartFlags.APIVersions, true
+	if len(p.request.Charts.APIVersions) > 0 {
+		release.APIVersions, release.WithoutClusterAPIs = p.request.Charts.APIVersions, true
 	}
 	if !entry.IncludeCRDs {
 		release.OnInstall.CRDs = helm.SkipCRDs
@@ -75,7 +75,7 @@ func (p *plan) render(entry chartEntry, home, namespace string) []*input.Item {
 	var fault *finding.Finding
 	switch {
 	case entry.in.files.IsFolder(folder):
-		release.Chart, p.uses = helm.Chart{Files: entry.in.files, Folder: folder}, append(p.uses, entry.in.files.Real(folder))
+		release.Chart, p.result.Uses = helm.Chart{Files: entry.in.files, Folder: folder}, append(p.result.Uses, entry.in.files.Real(folder))
 	case entry.Repo != "":
 		release.Chart.Remote = &lock.Chart{Repository: entry.Repo, Name: entry.Name, Version: entry.Version}
 	default:

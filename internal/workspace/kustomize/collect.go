@@ -24,7 +24,7 @@ type parsedObject struct {
 func (t *tree) parse(objects []builtObject) []parsedObject {
 	parsed := make([]parsedObject, len(objects))
 	for i, built := range objects {
-		parsed[i] = parsedObject{t.shelf.Built(built.JSON), built.File}
+		parsed[i] = parsedObject{t.builder.Shelf.Built(built.JSON), built.File}
 	}
 	return parsed
 }
@@ -110,12 +110,9 @@ func (t *tree) starts(k *kustomization, all []start) []start {
 	addInserted("")
 	addListed("bases")
 	for _, kind := range slices.Sorted(maps.Keys(generatorFields)) {
-		listed, _ := objpath.Of(generatorFields[kind]).Get(k.value)
-		entries, _ := listed.([]any)
-		for i := range entries {
-			at := objpath.Of(generatorFields[kind]).Index(i)
-			if !amends(types.GeneratorArgs{Behavior: k.text(at.Key("behavior"))}) {
-				all = append(all, start{schema.GroupVersionKind{Version: "v1", Kind: kind}, k.text(at.Key("name")), filepath.Join(k.realFolder, filepath.Base(k.path))})
+		for _, entry := range k.generators(kind) {
+			if !amends(types.GeneratorArgs{Behavior: objpath.Of("behavior").Text(entry)}) {
+				all = append(all, start{schema.GroupVersionKind{Version: "v1", Kind: kind}, objpath.Of("name").Text(entry), filepath.Join(k.realFolder, filepath.Base(k.path))})
 			}
 		}
 	}

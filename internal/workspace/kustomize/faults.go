@@ -22,12 +22,12 @@ import (
 var renderedName = regexp.MustCompile(`^(all|manifests?|rendered|generated|output)\.ya?ml$`)
 
 // whyNotBuilt finds, at its line, what would stop kustomize, or stops us.
-func (t *tree) whyNotBuilt(request Request) *finding.Finding {
+func (t *tree) whyNotBuilt() *finding.Finding {
 	for i, k := range t.kustomizations {
 		if k.fault != nil {
 			return unlessTemplate(k.fault, k.document)
 		}
-		if i > 0 || !request.Lenient {
+		if i > 0 || !t.request.Lenient {
 			decoded := k.decode(false)
 			if decoded.err != nil {
 				return k.decodingFault(decoded.err)
@@ -37,7 +37,7 @@ func (t *tree) whyNotBuilt(request Request) *finding.Finding {
 			}
 		}
 		for _, ref := range k.references {
-			switch fault := t.whyNotRead(k, ref, request); {
+			switch fault := t.whyNotRead(ref); {
 			case fault != nil && fault.IsUnknown() && ref.isResource() && isManifest(ref.path) && errors.Is(ref.err, fs.ErrNotExist):
 				t.absent[ref.path] = fault
 			case fault != nil:
@@ -48,25 +48,25 @@ func (t *tree) whyNotBuilt(request Request) *finding.Finding {
 	return nil
 }
 
-func (t *tree) whyNotRead(k *kustomization, ref reference, request Request) *finding.Finding {
-	switch {
+func (t *tree) whyNotRead(ref *reference) *finding.Finding {
+	switch files := ref.in.files; {
 	case ref.path == "":
 	case ref.err != nil && ref.field == "secretGenerator" && strings.Contains(ref.text, "="): // It may be a literal in the wrong list.
-		return finding.NotBuilt.At(t.place(k, ref), "a file of the secretGenerator cannot be read: "+confine.Cause(ref.err).Error())
+		return finding.NotBuilt.At(t.place(ref), "a file of the secretGenerator cannot be read: "+confine.Cause(ref.err).Error())
 	case confine.IsRefusal(ref.err):
-		return finding.Refusal(t.place(k, ref), fmt.Sprintf("%s is not read: %v", ref.path, confine.Cause(ref.err)))
-	case request.Within != "" && !confine.Holds(k.files.Real(request.Within), ref.real):
-		return finding.Refusal(t.place(k, ref), ref.path+" is outside the source that is built")
+		return finding.Refusal(t.place(ref), fmt.Sprintf("%s is not read: %v", ref.path, confine.Cause(ref.err)))
+	case t.request.Within != "" && !confine.Holds(files.Real(t.request.Within), ref.real):
+		return finding.Refusal(t.place(ref), ref.path+" is outside the source that is built")
 	case errors.Is(ref.err, fs.ErrNotExist):
-		return sight.Weigh(finding.Refusal(t.place(k, ref), ref.path+" does not exist"), sight.Basis{}, input.NotCheckedOut(k.files, ref.path), mayMake(k.files, ref, request))
+		return sight.Weigh(finding.Refusal(t.place(ref), ref.path+" does not exist"), sight.Basis{}, input.NotCheckedOut(files, ref.path), t.mayMake(ref))
 	case ref.err != nil:
-		return finding.Unreadable.At(t.place(k, ref), fmt.Sprintf("%s: %v", ref.path, confine.Cause(ref.err)))
-	case ref.isFolder && ref.nested == nil && isEmptyFolder(k.files, ref.path):
-		return finding.NotBuilt.At(t.place(k, ref), ref.path+" is empty, as a submodule is before it is checked out")
+		return finding.Unreadable.At(t.place(ref), fmt.Sprintf("%s: %v", ref.path, confine.Cause(ref.err)))
+	case ref.isFolder && ref.nested == nil && isEmptyFolder(files, ref.path):
+		return finding.NotBuilt.At(t.place(ref), ref.path+" is empty, as a submodule is before it is checked out")
 	case ref.isResource() && !ref.isFolder:
 		const pointerBytes = 200
-		if info, err := k.files.Stat(ref.path); err == nil && info.Size() < pointerBytes {
-			data, _ := k.files.ReadFile(ref.path) // kustomize reports a file that it cannot read.
+		if info, err := files.Stat(ref.path); err == nil && info.Size() < pointerBytes {
+			data, _ := files.ReadFile(ref.path) // kustomize reports a file that it cannot read.
 			return input.LeftInLFS(ref.path, data)
 		}
 	}
@@ -74,13 +74,13 @@ func (t *tree) whyNotRead(k *kustomization, ref reference, request Request) *fin
 }
 
 // mayMake returns what may bring a missing file on the way to the cluster. Its name is a clue only where no deployer builds straight from Git.
-func mayMake(files *confine.Files, ref reference, request Request) sight.Holes {
+func (t *tree) mayMake(ref *reference) sight.Holes {
 	looksMade := strings.HasSuffix(ref.field, "Generator") || strings.ContainsAny(ref.text, "${") ||
-		renderedName.MatchString(filepath.Base(ref.path)) || input.Ignored(files, ref.path)
+		renderedName.MatchString(filepath.Base(ref.path)) || input.Ignored(ref.in.files, ref.path)
 	switch {
-	case isEmptyFolder(files, filepath.Dir(ref.path)):
+	case isEmptyFolder(ref.in.files, filepath.Dir(ref.path)):
 		return sight.Holes{sight.Without(finding.NotBuilt, "a submodule that is not checked out")}
-	case looksMade && !request.AsCommitted:
+	case looksMade && !t.request.AsCommitted:
 		return sight.Holes{sight.Without(finding.NotBuilt, "a step that makes it")}
 	}
 	return nil
@@ -103,12 +103,9 @@ func unlessTemplate(fault *finding.Finding, document *input.Document) *finding.F
 func (k *kustomization) decodingFault(err error) *finding.Finding {
 	place := finding.Place{File: k.path}
 	if name := unknownField(err.Error()); name != "" && k.document != nil {
-		objpath.Walk(k.value, func(path objpath.Path, _ any) bool {
-			if place.Line == 0 && len(path) > 0 && path[len(path)-1].Key == name {
-				place, _ = k.document.Locate(path)
-			}
-			return place.Line == 0
-		})
+		if at := findFirst(k.value, func(path objpath.Path, _ any) bool { return path[len(path)-1].Key == name }); at != nil {
+			place, _ = k.document.Locate(at)
+		}
 	}
 	return finding.Refusal(place, err.Error())
 }
@@ -119,15 +116,13 @@ func (t *tree) explain(out output) *finding.Finding {
 	if out.Refused != "" {
 		return finding.Refusal(t.start(), t.shorten(out.Refused)+" is not read: "+confine.Cause(root.files.Check(out.Refused)).Error())
 	}
-	for _, k := range t.kustomizations {
-		for _, ref := range k.references {
-			if !ref.isResource() || ref.path == "" || ref.isFolder || !strings.Contains(out.Error, filepath.Base(ref.path)) {
-				continue
-			}
-			for _, item := range t.read(ref.path) {
-				if item.Fault != nil {
-					return unlessTemplate(item.Fault, item.Document)
-				}
+	for _, ref := range t.references {
+		if !ref.isResource() || !ref.isFile() || !strings.Contains(out.Error, filepath.Base(ref.path)) {
+			continue
+		}
+		for _, item := range t.read(ref.path) {
+			if item.Fault != nil {
+				return unlessTemplate(item.Fault, item.Document)
 			}
 		}
 	}

@@ -1,6 +1,7 @@
 package kustomize
 
 import (
+	"encoding/json"
 	"errors"
 	"path/filepath"
 	"regexp"
@@ -9,6 +10,7 @@ import (
 	"sync"
 
 	"sigs.k8s.io/kustomize/api/konfig"
+	"sigs.k8s.io/kustomize/api/types"
 
 	"github.com/kubeverdict/kubeverdict/internal/confine"
 	"github.com/kubeverdict/kubeverdict/internal/finding"
@@ -29,11 +31,12 @@ type kustomization struct {
 	isEdited   bool
 	value      any
 	fault      *finding.Finding
-	references []reference
+	references []*reference
 }
 
 // reference is an entry that names a file, a folder or a URL, or that holds a patch inline.
 type reference struct {
+	in *kustomization
 	at objpath.Path
 	// field is the top-level field that holds it, such as resources.
 	field string
@@ -51,20 +54,18 @@ type reference struct {
 	nested *kustomization
 }
 
-func (r reference) isPatch() bool    { return strings.HasPrefix(r.field, "patches") }
-func (r reference) isResource() bool { return r.field == "resources" || r.field == "bases" }
+func (r *reference) isPatch() bool    { return strings.HasPrefix(r.field, "patches") }
+func (r *reference) isResource() bool { return r.field == "resources" || r.field == "bases" }
+func (r *reference) isFile() bool     { return r.path != "" && !r.isFolder }
 
 func (k *kustomization) folder() string { return filepath.Dir(k.path) }
 
-func (k *kustomization) text(path objpath.Path) string {
-	value, _ := path.Get(k.value)
-	text, _ := value.(string)
-	return text
+func (k *kustomization) isComponent() bool {
+	return objpath.Of("kind").Text(k.value) == types.ComponentKind
 }
 
 func (k *kustomization) has(field string) bool {
-	_, found := objpath.Of(field).Get(k.value)
-	return found
+	return objpath.Of(field).IsIn(k.value)
 }
 
 // walk visits a kustomization and those below it, outermost first, passing over any in seen.
@@ -95,8 +96,11 @@ func (g *graph) find(files *confine.Files, folder string) *kustomization {
 	return g.load(files.For(folder), folder)
 }
 
-// adopt finds the references of a kustomization that is not on disk as it is.
-func (g *graph) adopt(k *kustomization) {
+// adopt gives a kustomization a value that is not on disk, and finds its references.
+func (g *graph) adopt(k *kustomization, value *types.Kustomization) {
+	data, _ := json.Marshal(value) // It came from JSON.
+	_ = json.Unmarshal(data, &k.value)
+	k.isEdited = true
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	g.link(k)
@@ -167,7 +171,7 @@ func (g *graph) link(k *kustomization) {
 		if !slices.Contains(fileFields, strings.Join(keys, ".")) {
 			return true
 		}
-		ref, last := reference{at: at, field: keys[0], text: text}, keys[len(keys)-1]
+		ref, last := &reference{in: k, at: at, field: keys[0], text: text}, keys[len(keys)-1]
 		if _, path, keyed := strings.Cut(text, "="); keyed && last == "files" {
 			text = path
 		}
@@ -176,15 +180,15 @@ func (g *graph) link(k *kustomization) {
 		case remote.MatchString(text):
 			ref.isRemote = true
 		default:
-			g.follow(k, &ref, text)
+			g.follow(ref, text)
 		}
 		k.references = append(k.references, ref)
 		return true
 	})
 }
 
-func (g *graph) follow(k *kustomization, ref *reference, path string) {
-	files := k.files
+func (g *graph) follow(ref *reference, path string) {
+	k, files := ref.in, ref.in.files
 	ref.path, ref.real = path, files.Real(path)
 	if !filepath.IsAbs(path) {
 		// kustomize goes up from the folder that a link leads to, and not from the link.

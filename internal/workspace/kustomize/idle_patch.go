@@ -32,7 +32,7 @@ func (t *tree) idlePatches(built []parsedObject) (findings []finding.Finding) {
 		return nil
 	}
 	for _, k := range t.kustomizations {
-		if k.document == nil || k.text(objpath.Of("kind")) == types.ComponentKind {
+		if k.document == nil || k.isComponent() {
 			continue
 		}
 		objects := sync.OnceValue(func() []start {
@@ -42,11 +42,11 @@ func (t *tree) idlePatches(built []parsedObject) (findings []finding.Finding) {
 			}
 			return all
 		})
-		typed := &k.decode(true).typed
+		typed := &k.decode(false).typed
 		for field, patches := range map[string][]types.Patch{"patches": typed.Patches, "patchesJson6902": typed.PatchesJson6902} { //nolint:staticcheck // People still write it.
 			for i, patch := range patches {
 				at := objpath.Of(field).Index(i).Key("target")
-				if patch.Target == nil || patch.Target.Name == "" || !k.wrote(reference{at: at}) {
+				if patch.Target == nil || patch.Target.Name == "" || !k.wrote(at) {
 					continue
 				}
 				if found := whyIdle(patch.Target, objects()); found != nil {

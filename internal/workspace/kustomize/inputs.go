@@ -14,17 +14,15 @@ type Input struct {
 	Locate func() finding.Place
 }
 
-// Inputs returns what a build names, outermost first, and the place of its first helmCharts, if it has any.
+// Inputs returns what the build names, outermost first, and the place of its first helmCharts, if it has any.
 // A deployer may have fewer files than the checkout, and may not run Helm.
-func (b *Builder) Inputs(request Request) (inputs []Input, charts *finding.Place) {
-	root, fault := b.rootOf(request)
-	if fault != nil {
+func (r *Result) Inputs() (inputs []Input, charts *finding.Place) {
+	t := r.tree
+	if t == nil {
 		return nil, nil
 	}
-	t := b.newTree(root)
-	t.declared, t.repository = request.Declared, b.Repository
 	for _, k := range t.kustomizations {
-		if _, found := objpath.Of("helmCharts").Index(0).Get(k.value); found && charts == nil && k.document != nil {
+		if objpath.Of("helmCharts").Index(0).IsIn(k.value) && charts == nil && k.document != nil {
 			place, _ := k.document.Locate(objpath.Of("helmCharts"))
 			charts = new(withoutCredentials(place))
 		}
@@ -33,7 +31,7 @@ func (b *Builder) Inputs(request Request) (inputs []Input, charts *finding.Place
 			if ref.path == "" || ref.err != nil || err != nil {
 				continue
 			}
-			locate := func() finding.Place { return t.place(k, ref) }
+			locate := func() finding.Place { return t.place(ref) }
 			inputs = append(inputs, Input{filepath.Join(k.realFolder, named), locate})
 			if ref.nested != nil {
 				inputs = append(inputs, Input{filepath.Join(ref.real, filepath.Base(ref.nested.path)), locate})

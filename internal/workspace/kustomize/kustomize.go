@@ -3,7 +3,6 @@
 package kustomize
 
 import (
-	"encoding/json"
 	"path/filepath"
 	"slices"
 
@@ -69,6 +68,8 @@ type Result struct {
 	// Charts holds the place of each helmCharts, which kustomize refuses without --enable-helm.
 	Charts []finding.Place
 
+	// tree is nil if the folder has no kustomization to start from.
+	tree    *tree
 	origins map[*input.Item]*origin
 }
 
@@ -86,7 +87,7 @@ func (b *Builder) Has(files *confine.Files, folder string) bool {
 // Omits reports whether a folder has a kustomization, and that does not lead to a real path.
 func (b *Builder) Omits(files *confine.Files, folder, resolved string) bool {
 	root := b.graph.find(files, folder)
-	return root != nil && !slices.Contains(b.newTree(root).uses(), resolved)
+	return root != nil && !slices.Contains(b.newTree(root, Request{}).uses(), resolved)
 }
 
 // Build runs kustomize on a folder. Whatever goes wrong is an item with a Fault.
@@ -95,10 +96,9 @@ func (b *Builder) Build(request Request) Result {
 	if fault != nil {
 		return Result{Items: []*input.Item{input.Unreadable(fault)}, Uses: []string{request.Files.Real(request.Folder)}}
 	}
-	t := b.newTree(root)
-	t.declared, t.repository = request.Declared, b.Repository
-	result := Result{Uses: t.uses(), Unrestricted: t.unrestrictedLoads()}
-	fault = t.whyNotBuilt(request)
+	t := b.newTree(root, request)
+	result := Result{tree: t, Uses: t.uses(), Unrestricted: t.unrestrictedLoads()}
+	fault = t.whyNotBuilt()
 	if fault == nil && request.Restricted && len(result.Unrestricted) > 0 {
 		fault = finding.Refusal(result.Unrestricted[0].Place, result.Unrestricted[0].Message)
 	}
@@ -106,27 +106,20 @@ func (b *Builder) Build(request Request) Result {
 		result.Items = []*input.Item{input.Unreadable(fault)}
 		return result
 	}
-	p := newPlan(b, t, request.depth)
-	p.chartFlags = request.Charts
-	p.run(&result)
+	newPlan(t, &result).run()
 	return result
 }
 
 // Transform passes objects through a kustomization of patches and images, which an object declares.
 // The objects keep their positions. Items that hold a fault are passed on as they are.
 func (b *Builder) Transform(items []*input.Item, edits types.Kustomization, declared *input.Item) []*input.Item {
-	nothing := &confine.Files{}
-	root := &kustomization{path: filepath.Join(string(filepath.Separator), "kustomization.yaml"), files: nothing}
+	root := &kustomization{path: filepath.Join(string(filepath.Separator), "kustomization.yaml"), files: &confine.Files{}}
 	root.realFolder = root.folder()
-	if fault := b.setValue(root, &edits); fault != nil {
-		return []*input.Item{input.Unreadable(fault)}
-	}
-	t := b.newTree(root)
-	t.declared, t.repository = declared, b.Repository
-	p := newPlan(b, t, 0)
-	p.edit(root, func(k *types.Kustomization) { k.Resources = append(k.Resources, p.insert(root, "", items)) })
+	b.graph.adopt(root, &edits)
 	var result Result
-	p.run(&result)
+	p := newPlan(b.newTree(root, Request{Declared: declared}), &result)
+	p.edit(root, func(k *types.Kustomization) { k.Resources = append(k.Resources, p.insert(root, "", items)) })
+	p.run()
 	return result.Items
 }
 
@@ -153,20 +146,8 @@ func (b *Builder) rootOf(request Request) (*kustomization, *finding.Finding) {
 		root.path, root.document = found.path, found.document
 	}
 	request.Edit(edited)
-	return root, b.setValue(root, edited)
-}
-
-func (b *Builder) setValue(root *kustomization, value *types.Kustomization) *finding.Finding {
-	data, err := json.Marshal(value)
-	if err == nil {
-		err = json.Unmarshal(data, &root.value)
-	}
-	if err != nil {
-		return finding.NotChecked.At(finding.Place{File: root.path}, err.Error())
-	}
-	root.isEdited = true
-	b.graph.adopt(root)
-	return nil
+	b.graph.adopt(root, edited)
+	return root, nil
 }
 
 // execute runs a job behind the veil only if that makes a difference, so that the two readings share all other builds.
@@ -185,10 +166,10 @@ func (t *tree) uses() []string {
 	var uses []string
 	for _, k := range t.kustomizations {
 		uses = append(uses, k.realFolder)
-		for _, ref := range k.references {
-			if ref.path != "" && !ref.isFolder {
-				uses = append(uses, ref.real)
-			}
+	}
+	for _, ref := range t.references {
+		if ref.isFile() {
+			uses = append(uses, ref.real)
 		}
 	}
 	slices.Sort(uses)

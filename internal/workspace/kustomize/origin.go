@@ -73,6 +73,13 @@ func (o origin) attach(item *input.Item) *origin {
 
 var generatorFields = map[string]string{"ConfigMap": "configMapGenerator", "Secret": "secretGenerator"}
 
+// generators returns the entries that make objects of a kind.
+func (k *kustomization) generators(kind string) []any {
+	listed, _ := objpath.Of(generatorFields[kind]).Get(k.value)
+	entries, _ := listed.([]any)
+	return entries
+}
+
 // findSource takes the longest name within the built one, which may have gained a prefix and a suffix.
 func (o *origin) findSource() *fragment {
 	var best *fragment
@@ -105,10 +112,8 @@ func (o *origin) findSource() *fragment {
 		if k.path != o.file || k.document == nil {
 			continue
 		}
-		listed, _ := generators.Get(k.value)
-		entries, _ := listed.([]any)
-		for i := range entries {
-			if name, ok := nameOf(entries[i]); ok {
+		for i, entry := range k.generators(o.built.GetKind()) {
+			if name, ok := nameOf(entry); ok {
 				consider("", name, fragmentOf(k.document, generators.Index(i), nil))
 			}
 		}
@@ -176,23 +181,14 @@ func (o *origin) find(path objpath.Path) (*fragment, objpath.Path) {
 		return source, inSource
 	}
 	for _, k := range o.tree.kustomizations {
-		if own, at := k.entry(last, text); at != nil {
-			return own, at
+		isEntry := func(at objpath.Path, value any) bool {
+			return at[len(at)-1] == last && value == any(text) && k.wrote(at)
+		}
+		if at := findFirst(k.value, isEntry); at != nil {
+			return new(fragmentOf(k.document, nil, k.value)), at
 		}
 	}
 	return source, inSource
-}
-
-// entry finds a key with the given text in the kustomization's own file.
-func (k *kustomization) entry(key objpath.Step, text string) (*fragment, objpath.Path) {
-	var at objpath.Path
-	objpath.Walk(k.value, func(path objpath.Path, value any) bool {
-		if at == nil && len(path) > 0 && path[len(path)-1] == key && value == any(text) && k.wrote(reference{at: path}) {
-			at = path
-		}
-		return at == nil
-	})
-	return new(fragmentOf(k.document, nil, k.value)), at
 }
 
 func (o *origin) inPatch(patch fragment, path objpath.Path, built any) (objpath.Path, bool) {
@@ -204,9 +200,7 @@ func (o *origin) inPatch(patch fragment, path objpath.Path, built any) (objpath.
 		return at, kind == o.built.GetKind() && len(at) == len(path) && reflect.DeepEqual(value, built)
 	}
 	for i, operation := range slices.Backward(operations) {
-		pointer, _ := objpath.Of("path").Get(operation)
-		text, _ := pointer.(string)
-		steps := strings.Split(strings.TrimPrefix(text, "/"), "/")
+		steps := strings.Split(strings.TrimPrefix(objpath.Of("path").Text(operation), "/"), "/")
 		if len(steps) > len(path) || !slices.EqualFunc(steps, path[:len(steps)], pointsAt) {
 			continue
 		}

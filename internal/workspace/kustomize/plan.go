@@ -22,12 +22,8 @@ import (
 // plan turns a tree into a job that needs no network and no other program.
 // What kustomize would download or have Helm render goes in as files of our own.
 type plan struct {
-	builder *Builder
-	tree    *tree
-	depth   int
-	// chartFlags goes to each entry of helmCharts, and charts holds the place of each such list.
-	chartFlags ChartFlags
-	charts     []finding.Place
+	*tree
+	result *Result
 
 	edited map[*kustomization]*types.Kustomization
 	// added holds our own files, by real path.
@@ -38,7 +34,6 @@ type plan struct {
 	missing []*input.Item
 	// fault is set when the build cannot go on.
 	fault *finding.Finding
-	uses  []string
 	// notes gets the findings on the charts' values.
 	notes deployment.Deployment
 	// unpulled is set if the root goes without a remote part that may change any object. Only a fault that comes before that part is then certain.
@@ -47,8 +42,8 @@ type plan struct {
 	lacksOnlyComponents bool
 }
 
-func newPlan(b *Builder, t *tree, depth int) *plan {
-	return &plan{builder: b, tree: t, depth: depth, edited: map[*kustomization]*types.Kustomization{}, added: map[string][]byte{}}
+func newPlan(t *tree, result *Result) *plan {
+	return &plan{tree: t, result: result, edited: map[*kustomization]*types.Kustomization{}, added: map[string][]byte{}}
 }
 
 // edit changes what kustomize will read of a kustomization.
@@ -88,13 +83,13 @@ func (p *plan) insert(k *kustomization, entry string, items []*input.Item) strin
 	}
 	name := p.addFile(k, text.Bytes())
 	path, at := filepath.Join(k.realFolder, name), listing{k, entry}
-	p.tree.inserted[path], p.tree.insertedFor[at] = objects, append(p.tree.insertedFor[at], path)
+	p.inserted[path], p.insertedFor[at] = objects, append(p.insertedFor[at], path)
 	return name
 }
 
-func (p *plan) run(result *Result) {
-	root := p.tree.kustomizations[0]
-	for _, k := range p.tree.kustomizations {
+func (p *plan) run() {
+	root, result := p.kustomizations[0], p.result
+	for _, k := range p.kustomizations {
 		p.replaceRemotes(k)
 		p.leaveOutAbsent(k)
 		p.replaceCharts(k)
@@ -102,7 +97,6 @@ func (p *plan) run(result *Result) {
 	p.edit(root, func(k *types.Kustomization) {
 		p.keepOrigins = slices.Contains(k.BuildMetadata, types.OriginAnnotations)
 	})
-	result.Uses, result.Charts = append(result.Uses, p.uses...), p.charts
 	result.Findings = p.notes.Findings
 	if p.fault != nil {
 		result.Items = []*input.Item{input.Unreadable(p.fault)}
@@ -114,8 +108,8 @@ func (p *plan) run(result *Result) {
 		p.tolerateMissingTargets()
 		out, stopped = p.builder.execute(p.job())
 	}
-	objects := p.tree.parse(out.Objects)
-	if !p.keepOrigins && !p.tree.findFiles(objects) {
+	objects := p.parse(out.Objects)
+	if !p.keepOrigins && !p.findFiles(objects) {
 		// Origins can double the time of a build, since kustomize then rewrites an annotation on every object after every patch.
 		p.edit(root, func(k *types.Kustomization) { k.BuildMetadata = append(k.BuildMetadata, types.OriginAnnotations) })
 		if again, _ := p.builder.execute(p.job()); len(again.Objects) == len(objects) {
@@ -129,11 +123,11 @@ func (p *plan) run(result *Result) {
 	}
 	switch {
 	case stopped != nil:
-		result.Items = []*input.Item{input.Unreadable(placed(stopped, p.tree.start()))}
+		result.Items = []*input.Item{input.Unreadable(placed(stopped, p.start()))}
 	case registeredTwice.MatchString(out.Error): // No missing part takes an object away.
-		result.Items = []*input.Item{input.Unreadable(p.tree.explain(out))}
+		result.Items = []*input.Item{input.Unreadable(p.explain(out))}
 	case p.unpulled != nil && out.Error == "" && p.lacksOnlyComponents:
-		p.tree.collect(objects, result)
+		p.collect(objects, result)
 		for _, item := range result.Items {
 			item.Lack(sight.Without(finding.NotBuilt, "a remote component").AsInput())
 		}
@@ -143,10 +137,10 @@ func (p *plan) run(result *Result) {
 		return
 	case out.Error != "" && len(p.missing) > 0: // What is missing may be the reason.
 	case out.Error != "":
-		result.Items = []*input.Item{input.Unreadable(p.tree.explain(out))}
+		result.Items = []*input.Item{input.Unreadable(p.explain(out))}
 	default:
-		if p.tree.collect(objects, result); len(p.missing) == 0 {
-			result.Findings = append(result.Findings, p.tree.idlePatches(objects)...)
+		if p.collect(objects, result); len(p.missing) == 0 {
+			result.Findings = append(result.Findings, p.idlePatches(objects)...)
 		}
 	}
 	result.Items = append(result.Items, p.missing...)
@@ -155,26 +149,31 @@ func (p *plan) run(result *Result) {
 // leaveOutAbsent goes without each resource that some step may yet make.
 func (p *plan) leaveOutAbsent(k *kustomization) {
 	for _, ref := range k.references {
-		if fault := p.tree.absent[ref.path]; fault != nil && ref.isResource() {
-			name := p.insert(k, ref.text, []*input.Item{input.Unreadable(fault)})
-			p.edit(k, func(edited *types.Kustomization) {
-				replace(edited.Resources, ref.text, name)
-				replace(edited.Bases, ref.text, name) //nolint:staticcheck // People still write the field.
-			})
+		if fault := p.absent[ref.path]; fault != nil && ref.isResource() {
+			p.replaceResource(ref, []*input.Item{input.Unreadable(fault)})
 		}
 	}
 }
 
+// replaceResource puts objects in the place of an entry.
+func (p *plan) replaceResource(ref *reference, items []*input.Item) {
+	name := p.insert(ref.in, ref.text, items)
+	p.edit(ref.in, func(edited *types.Kustomization) {
+		replace(edited.Resources, ref.text, name)
+		replace(edited.Bases, ref.text, name) //nolint:staticcheck // People still write the field.
+	})
+}
+
 func (p *plan) job() job {
-	root := p.tree.kustomizations[0]
+	root := p.kustomizations[0]
 	j := job{Source: render.Source{Folder: root.realFolder, Files: root.files}, Overlay: map[string][]byte{}, KeepOrigins: p.keepOrigins, IsTrial: len(p.missing) > 0}
 	for path, data := range p.added {
 		j.Overlay[j.relative(path)] = data
 	}
-	for _, items := range p.tree.inserted {
+	for _, items := range p.inserted {
 		j.NearSecret = j.NearSecret || slices.ContainsFunc(items, func(item *input.Item) bool { return item.NearSecret })
 	}
-	for _, k := range p.tree.kustomizations {
+	for _, k := range p.kustomizations {
 		if wider, err := j.Files.ReachBase(k.realFolder); err == nil && k != root {
 			j.Files = wider
 		}
@@ -188,7 +187,7 @@ func (p *plan) job() job {
 
 // tolerateMissingTargets lets patches and generators pass over the objects that a missing part would have held.
 func (p *plan) tolerateMissingTargets() {
-	for _, k := range p.tree.kustomizations {
+	for _, k := range p.kustomizations {
 		p.edit(k, func(edited *types.Kustomization) {
 			var patches []types.Patch
 			for _, patch := range edited.PatchesStrategicMerge { //nolint:staticcheck // Users still write it.

@@ -26,41 +26,36 @@ var credentials = regexp.MustCompile(`://[^/@]*@`)
 // replaceRemotes puts what was pulled in the place of each URL. A resource that was not pulled is left out.
 func (p *plan) replaceRemotes(k *kustomization) {
 	for _, ref := range k.references {
-		if !ref.isRemote || ref.field == "helmCharts" {
-			continue
+		switch {
+		case !ref.isRemote || ref.field == "helmCharts":
+		case ref.isResource():
+			p.replaceResource(ref, p.remoteObjects(ref.text, p.place(ref)))
+		default:
+			p.replaceRemotePart(ref)
 		}
-		if !ref.isResource() {
-			p.replaceRemotePart(k, ref)
-			continue
-		}
-		name := p.insert(k, ref.text, p.remoteObjects(ref.text, p.tree.place(k, ref)))
-		p.edit(k, func(edited *types.Kustomization) {
-			replace(edited.Resources, ref.text, name)
-			replace(edited.Bases, ref.text, name) //nolint:staticcheck // People still write the field.
-		})
 	}
 }
 
 // replaceRemotePart is for what changes other objects, so that without it nothing can be built.
-func (p *plan) replaceRemotePart(k *kustomization, ref reference) {
-	place := p.tree.place(k, ref)
+func (p *plan) replaceRemotePart(ref *reference) {
+	place := p.place(ref)
 	key, address := path.Base(ref.text), ref.text
 	if !remote.MatchString(ref.text) {
 		key, address, _ = strings.Cut(ref.text, "=")
 	}
 	if !ref.isPatch() && ref.field != "configMapGenerator" {
 		message := credentials.ReplaceAllString(address, "://") + " is remote, and a remote entry of " + ref.field + " is not pulled"
-		p.goWithout(k, ref, finding.NotBuilt.At(withoutCredentials(place), message))
+		p.goWithout(ref, finding.NotBuilt.At(withoutCredentials(place), message))
 		return
 	}
 	data, fault := p.builder.Pulled.File(address)
 	if fault != nil {
-		p.goWithout(k, ref, placed(fault, place))
+		p.goWithout(ref, placed(fault, place))
 		return
 	}
-	name := p.addFile(k, data)
-	p.edit(k, func(edited *types.Kustomization) {
-		replace(edited.PatchesStrategicMerge, types.PatchStrategicMerge(ref.text), types.PatchStrategicMerge(name)) //nolint:staticcheck // As above.
+	name := p.addFile(ref.in, data)
+	p.edit(ref.in, func(edited *types.Kustomization) {
+		replace(edited.PatchesStrategicMerge, types.PatchStrategicMerge(ref.text), types.PatchStrategicMerge(name)) //nolint:staticcheck // People still write the field.
 		for _, patches := range [][]types.Patch{edited.Patches, edited.PatchesJson6902} {                           //nolint:staticcheck // As above.
 			for i := range patches {
 				if patches[i].Path == ref.text {
@@ -76,14 +71,14 @@ func (p *plan) replaceRemotePart(k *kustomization, ref reference) {
 }
 
 // goWithout drops a component or a patch of the root, which acts only once all resources are read. Any other part stops the build.
-func (p *plan) goWithout(k *kustomization, ref reference, why *finding.Finding) {
-	if k != p.tree.kustomizations[0] || !why.IsUnknown() || !ref.isPatch() && ref.field != "components" {
+func (p *plan) goWithout(ref *reference, why *finding.Finding) {
+	if ref.in != p.kustomizations[0] || !why.IsUnknown() || !ref.isPatch() && ref.field != "components" {
 		p.fault = cmp.Or(p.fault, why)
 		return
 	}
 	p.lacksOnlyComponents = !ref.isPatch() && (p.unpulled == nil || p.lacksOnlyComponents)
 	p.unpulled = cmp.Or(p.unpulled, why)
-	p.edit(k, func(edited *types.Kustomization) {
+	p.edit(ref.in, func(edited *types.Kustomization) {
 		if edited.Components = slices.DeleteFunc(edited.Components, func(entry string) bool { return entry == ref.text }); ref.isPatch() {
 			edited.Patches, edited.PatchesStrategicMerge, edited.PatchesJson6902 = nil, nil, nil //nolint:staticcheck // As above.
 		}
@@ -111,7 +106,7 @@ func (p *plan) remoteObjects(address string, place finding.Place) []*input.Item 
 			return failed(fault)
 		}
 		items = input.Parse(input.File{Path: place.File, Named: true}, data).Items
-	case p.depth == maxRemoteDepth:
+	case p.request.depth == maxRemoteDepth:
 		return failed(finding.NotChecked.At(place, fmt.Sprintf("remote bases are nested more than %d deep, which is the limit", maxRemoteDepth)))
 	default:
 		tree, fault := p.builder.Pulled.Git(base.Git)
@@ -119,9 +114,9 @@ func (p *plan) remoteObjects(address string, place finding.Place) []*input.Item 
 			return failed(fault)
 		}
 		folder := filepath.Join(tree.Top, filepath.FromSlash(path.Join("/", base.folder)))
-		built := p.builder.Build(Request{Files: tree.Files, Folder: folder, Within: tree.Top, Charts: p.chartFlags, depth: p.depth + 1})
+		built := p.builder.Build(Request{Files: tree.Files, Folder: folder, Within: tree.Top, Charts: p.request.Charts, depth: p.request.depth + 1})
 		if items = built.Items; len(built.Charts) > 0 {
-			p.charts = append(p.charts, place)
+			p.result.Charts = append(p.result.Charts, place)
 		}
 	}
 	for _, item := range items {

@@ -19,15 +19,13 @@ var LoadRestriction = &finding.Rule{
 
 func (t *tree) unrestrictedLoads() []finding.Finding {
 	var findings []finding.Finding
-	for _, k := range t.kustomizations {
-		for _, ref := range k.references {
-			if ref.path != "" && ref.err == nil && !ref.isFolder && !confine.Holds(k.realFolder, ref.real) {
-				message := fmt.Sprintf("security; file '%s' is not in or below '%s'", ref.path, k.folder())
-				found := LoadRestriction.At(t.place(k, ref), message)
-				found.Reason, found.Cause = ref.text, LoadRestriction.Name
-				found.Hint = "kustomize and kubectl refuse it unless they are given --load-restrictor LoadRestrictionsNone"
-				findings = append(findings, found)
-			}
+	for _, ref := range t.references {
+		if ref.isFile() && ref.err == nil && !confine.Holds(ref.in.realFolder, ref.real) {
+			message := fmt.Sprintf("security; file '%s' is not in or below '%s'", ref.path, ref.in.folder())
+			found := LoadRestriction.At(t.place(ref), message)
+			found.Reason, found.Cause = ref.text, LoadRestriction.Name
+			found.Hint = "kustomize and kubectl refuse it unless they are given --load-restrictor LoadRestrictionsNone"
+			findings = append(findings, found)
 		}
 	}
 	return findings

@@ -8,7 +8,6 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/kustomize/api/konfig"
-	"sigs.k8s.io/kustomize/api/types"
 
 	"github.com/kubeverdict/kubeverdict/internal/confine"
 	"github.com/kubeverdict/kubeverdict/internal/input"
@@ -79,7 +78,7 @@ func (b *Builder) Survey(from *confine.Files, files []input.File) *Survey {
 	}
 	for i, k := range loaded {
 		// One that only a cycle refers to is a root too, so that kustomize reports the cycle.
-		if k.text(objpath.Of("kind")) != types.ComponentKind && (!s.used.Has(k.realFolder) || !reached[k]) {
+		if !k.isComponent() && (!s.used.Has(k.realFolder) || !reached[k]) {
 			s.addRoot(found[i], k)
 		}
 	}
@@ -100,7 +99,7 @@ func (b *Builder) kustomizationIn(from *confine.Files, file input.File) *kustomi
 		return nil
 	}
 	// Other programs have objects of the kind Kustomization, which people keep under the same file name.
-	if k.has("spec") && !strings.HasPrefix(k.text(objpath.Of("apiVersion")), "kustomize.config.k8s.io/") {
+	if k.has("spec") && !strings.HasPrefix(objpath.Of("apiVersion").Text(k.value), "kustomize.config.k8s.io/") {
 		return nil
 	}
 	return k
@@ -109,14 +108,12 @@ func (b *Builder) kustomizationIn(from *confine.Files, file input.File) *kustomi
 func (s *Survey) addRoot(file input.File, k *kustomization) {
 	root := Root{File: file}
 	s.built.Insert(k.realFolder)
-	k.walk(map[*kustomization]bool{}, func(k *kustomization) {
-		for _, ref := range k.references {
-			s.built.Insert(ref.real)
-			if ref.isResource() && ref.path != "" && !ref.isFolder {
-				root.Resources = append(root.Resources, ref.real)
-			}
+	for _, ref := range s.builder.newTree(k, Request{}).references {
+		s.built.Insert(ref.real)
+		if ref.isResource() && ref.isFile() {
+			root.Resources = append(root.Resources, ref.real)
 		}
-	})
+	}
 	s.Roots = append(s.Roots, root)
 }
 
@@ -163,7 +160,7 @@ func (s *Survey) WhyNotAlone(manifest *input.Manifest) string {
 // patchesAll reports whether each item names an object of a kustomization, and holds only a part of its spec.
 func (s *Survey) patchesAll(k *kustomization, items []*input.Item) bool {
 	if s.resources[k] == nil {
-		s.resources[k] = s.builder.newTree(k).resources()
+		s.resources[k] = s.builder.newTree(k, Request{}).resources()
 	}
 	isWhole := func(item *input.Item) bool {
 		return !slices.ContainsFunc(s.resources[k], func(whole *input.Item) bool { return isPartOf(item, whole) })

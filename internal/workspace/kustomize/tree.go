@@ -12,19 +12,17 @@ import (
 
 // tree is the files of one build. They are read only when there is something to point at.
 type tree struct {
-	// kustomizations starts with the root.
+	builder *Builder
+	request Request
+	// kustomizations starts with the root, and references holds those of each in turn.
 	kustomizations []*kustomization
-	// declared is the object that edits the root, if one does.
-	declared *input.Item
-	// repository holds its file.
-	repository *confine.Files
+	references     []*reference
 	// inserted holds the objects that we put in, by the real path of the file that we made for them.
 	inserted map[string][]*input.Item
 	// insertedFor holds those paths by the entry that they replace. The empty entry is the end of the resources.
 	insertedFor map[listing][]string
 	// absent holds, by path, why a resource that some step may yet make is not there.
 	absent  map[string]*finding.Finding
-	shelf   *input.Shelf
 	patches func() []fragment
 }
 
@@ -34,9 +32,11 @@ type listing struct {
 	text string
 }
 
-func (b *Builder) newTree(root *kustomization) *tree {
-	t := &tree{shelf: b.Shelf, absent: map[string]*finding.Finding{}, inserted: map[string][]*input.Item{}, insertedFor: map[listing][]string{}}
-	root.walk(map[*kustomization]bool{}, func(k *kustomization) { t.kustomizations = append(t.kustomizations, k) })
+func (b *Builder) newTree(root *kustomization, request Request) *tree {
+	t := &tree{builder: b, request: request, absent: map[string]*finding.Finding{}, inserted: map[string][]*input.Item{}, insertedFor: map[listing][]string{}}
+	root.walk(map[*kustomization]bool{}, func(k *kustomization) {
+		t.kustomizations, t.references = append(t.kustomizations, k), append(t.references, k.references...)
+	})
 	t.patches = sync.OnceValue(t.readPatches)
 	return t
 }
@@ -62,7 +62,7 @@ func (t *tree) read(path string) []*input.Item {
 }
 
 func (t *tree) shelved(files *confine.Files, path string) []*input.Item {
-	return t.shelf.Items(path, files.Digest(path), func() []byte {
+	return t.builder.Shelf.Items(path, files.Digest(path), func() []byte {
 		data, _ := files.ReadFile(path) // What cannot be read holds nothing.
 		return data
 	})
@@ -71,11 +71,9 @@ func (t *tree) shelved(files *confine.Files, path string) []*input.Item {
 // resources returns the objects as the files have them.
 func (t *tree) resources() []*input.Item {
 	items := []*input.Item{}
-	for _, k := range t.kustomizations {
-		for _, ref := range k.references {
-			if ref.isResource() && ref.path != "" && !ref.isFolder {
-				items = append(items, t.read(ref.path)...)
-			}
+	for _, ref := range t.references {
+		if ref.isResource() && ref.isFile() {
+			items = append(items, t.read(ref.path)...)
 		}
 	}
 	return slices.DeleteFunc(items, func(item *input.Item) bool { return item.Object == nil })
@@ -83,45 +81,48 @@ func (t *tree) resources() []*input.Item {
 
 // start is the place of a fault in the build as a whole.
 func (t *tree) start() finding.Place {
-	if root := t.kustomizations[0]; root.document != nil || t.declared == nil {
+	if root := t.kustomizations[0]; root.document != nil || t.request.Declared == nil {
 		return finding.Place{File: root.path}
 	}
-	return t.declared.Locate(nil)
+	return t.request.Declared.Locate(nil)
 }
 
 // place is where a reference is written: in the kustomization, or in the object that edits it.
-func (t *tree) place(k *kustomization, ref reference) finding.Place {
-	if k.wrote(ref) {
-		place, _ := k.document.Locate(ref.at)
+func (t *tree) place(ref *reference) finding.Place {
+	if ref.in.wrote(ref.at) {
+		place, _ := ref.in.document.Locate(ref.at)
 		return place
 	}
-	if t.declared != nil {
-		if at := findText(t.declared.Object.Object, ref.text); at != nil {
-			return t.declared.Locate(at)
+	if t.request.Declared != nil {
+		if at := findText(t.request.Declared.Object.Object, ref.text); at != nil {
+			return t.request.Declared.Locate(at)
 		}
 	}
 	return t.start()
 }
 
-// wrote reports whether a reference is in the kustomization's own file. An edit only adds to the end of a list.
-func (k *kustomization) wrote(ref reference) bool {
+// wrote reports whether a value is in the kustomization's own file. An edit only adds to the end of a list.
+func (k *kustomization) wrote(at objpath.Path) bool {
 	if !k.isEdited || k.document == nil {
 		return k.document != nil
 	}
-	_, exact := k.document.Locate(ref.at)
+	_, exact := k.document.Locate(at)
 	return exact
 }
 
-// findText returns the path of the first value that is the given text, or nil.
-func findText(root any, text string) objpath.Path {
-	var found objpath.Path
+// findFirst returns the path of the first value that passes a test, or nil.
+func findFirst(root any, passes func(path objpath.Path, value any) bool) (found objpath.Path) {
 	objpath.Walk(root, func(path objpath.Path, value any) bool {
-		if found == nil && value == any(text) {
+		if found == nil && passes(path, value) {
 			found = path
 		}
 		return found == nil
 	})
 	return found
+}
+
+func findText(root any, text string) objpath.Path {
+	return findFirst(root, func(_ objpath.Path, value any) bool { return value == any(text) })
 }
 
 // readPatches returns the patch that is applied last first, since its values are those that stay.
@@ -134,7 +135,7 @@ func (t *tree) readPatches() []fragment {
 			case ref.path != "":
 				patches = append(patches, fragmentsOf(input.Split(ref.path, t.bytes(ref.path)))...)
 			default:
-				patches = append(patches, t.inlinePatch(k, ref)...)
+				patches = append(patches, t.inlinePatch(ref)...)
 			}
 		}
 	}
@@ -142,14 +143,14 @@ func (t *tree) readPatches() []fragment {
 }
 
 // inlinePatch places a patch line by line if it is a block of text in a file, and otherwise at its first line.
-func (t *tree) inlinePatch(k *kustomization, ref reference) []fragment {
-	if k.wrote(ref) {
-		if documents := k.document.Embedded(ref.at); documents != nil {
+func (t *tree) inlinePatch(ref *reference) []fragment {
+	if ref.in.wrote(ref.at) {
+		if documents := ref.in.document.Embedded(ref.at); documents != nil {
 			return fragmentsOf(documents)
 		}
-	} else if t.declared != nil && t.repository != nil {
-		place := t.place(k, ref)
-		for _, item := range t.shelved(t.repository, place.File) { // Without the file, the first line will do.
+	} else if t.request.Declared != nil && t.builder.Repository != nil {
+		place := t.place(ref)
+		for _, item := range t.shelved(t.builder.Repository, place.File) { // Without the file, the first line will do.
 			if item.Object == nil {
 				continue
 			}
@@ -160,9 +161,9 @@ func (t *tree) inlinePatch(k *kustomization, ref reference) []fragment {
 			}
 		}
 	}
-	patches := fragmentsOf(input.Split(k.path, []byte(ref.text)))
+	patches := fragmentsOf(input.Split(ref.in.path, []byte(ref.text)))
 	for i := range patches {
-		patches[i].locate = func(objpath.Path) finding.Place { return t.place(k, ref) }
+		patches[i].locate = func(objpath.Path) finding.Place { return t.place(ref) }
 	}
 	return patches
 }
