@@ -8,7 +8,6 @@ import (
 
 	"github.com/kubeverdict/kubeverdict/internal/deployment"
 	"github.com/kubeverdict/kubeverdict/internal/input"
-	"github.com/kubeverdict/kubeverdict/internal/objpath"
 	"github.com/kubeverdict/kubeverdict/internal/parallel"
 	"github.com/kubeverdict/kubeverdict/internal/sight"
 	"github.com/kubeverdict/kubeverdict/internal/workspace/helm"
@@ -90,7 +89,7 @@ func (r *reader) buildKustomization(file input.File) built {
 	objects := make([]deployment.Object, len(items))
 	for i, item := range items {
 		item.SetAsideCiphertext()
-		substitute.Fill(item, r.options.Variables, func(path objpath.Path) bool { return result.IsQuoted(item, path) })
+		substitute.Fill(item, r.options.Variables, result.IsQuoted)
 		objects[i] = treated(deployment.Object{Item: item})
 	}
 	return built{uses: result.Uses, deployments: []deployment.Deployment{{
@@ -121,7 +120,7 @@ func (r *reader) buildChart(file input.File, isOnly bool) built {
 func (r *reader) prepared(d deployment.Deployment) deployment.Deployment {
 	d.Objects = slices.DeleteFunc(d.Objects, func(object deployment.Object) bool { return r.configuresTool(object.Item) })
 	for _, object := range d.Objects {
-		r.fill(object.Item)
+		substitute.Fill(object.Item, r.options.Variables, substitute.AsWritten)
 	}
 	return d
 }

@@ -7,7 +7,6 @@ import (
 	"github.com/kubeverdict/kubeverdict/internal/deployment"
 	"github.com/kubeverdict/kubeverdict/internal/finding"
 	"github.com/kubeverdict/kubeverdict/internal/input"
-	"github.com/kubeverdict/kubeverdict/internal/objpath"
 	"github.com/kubeverdict/kubeverdict/internal/parallel"
 	"github.com/kubeverdict/kubeverdict/internal/workspace/kustomize"
 	"github.com/kubeverdict/kubeverdict/internal/workspace/substitute"
@@ -76,14 +75,9 @@ func (r *reader) prepare(manifest *input.Manifest) {
 	for _, item := range manifest.Items {
 		item.SetAsideCiphertext()
 		if !r.options.IsState || len(r.options.Variables) > 0 && !isExported(item) {
-			r.fill(item)
+			substitute.Fill(item, r.options.Variables, substitute.AsWritten)
 		}
 	}
-}
-
-func (r *reader) fill(item *input.Item) {
-	isQuoted := func(path objpath.Path) bool { return item.Document.IsQuoted(slices.Concat(item.Root, path)) }
-	substitute.Fill(item, r.options.Variables, isQuoted)
 }
 
 // isExported reports whether an object was read from a live cluster.

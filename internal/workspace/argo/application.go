@@ -15,6 +15,7 @@ import (
 	"github.com/kubeverdict/kubeverdict/internal/objpath"
 	"github.com/kubeverdict/kubeverdict/internal/sight"
 	"github.com/kubeverdict/kubeverdict/internal/workspace/deployer"
+	"github.com/kubeverdict/kubeverdict/internal/workspace/substitute"
 )
 
 // application is an Application while it is followed.
@@ -57,14 +58,14 @@ func followApplication(site *deployer.Site, item *input.Item) deployer.Target {
 	rules := a.findProject(cluster)
 	refusals := rules.objectionsTo(a)
 	for _, fault := range refusals {
-		a.fail(fault)
+		a.target.Fail(fault)
 	}
 	if len(refusals) > 0 {
 		rules = nil // every object would only say the same
 	}
 	rules.impersonate(a)
 	for _, s := range a.sources {
-		a.build(s)
+		a.render(s)
 	}
 	a.sync(rules)
 	return a.target
@@ -133,12 +134,22 @@ func (a *application) client() deployment.Client {
 	return client
 }
 
-func (a *application) fail(fault *finding.Finding) {
-	a.add([]*input.Item{input.Unreadable(fault)})
-}
+// vaultPlaceholder matches what argocd-vault-plugin fills in. Argo CD can discover that plugin, so no Application need name it.
+var vaultPlaceholder = regexp.MustCompile(`<path:[^>]+#[^>]+>|avp\.kubernetes\.io/path`)
 
-func (a *application) add(items []*input.Item) {
-	a.target.Objects = append(a.target.Objects, deployer.Objects(items)...)
+// add takes in what a source gave. It notes the values that something may fill in on the way, though Argo CD itself does not.
+func (a *application) add(isQuoted substitute.Quoting, items ...*input.Item) {
+	for _, item := range items {
+		a.target.Objects = append(a.target.Objects, deployment.Object{Item: item})
+		if item.Object == nil {
+			continue
+		}
+		substitute.Fill(item, a.site.Variables, isQuoted)
+		if vaultPlaceholder.Match(item.Document.Text) {
+			item.Lack(sight.Without(NeedsArgo.About("argocd-vault-plugin"), "what argocd-vault-plugin fills in"))
+		}
+		item.Lack(a.item.Holes.Of(sight.Input)...)
+	}
 }
 
 // someRevision stands for the commit that is synced, which is not made yet. It has letters, as nearly all do.

@@ -49,14 +49,14 @@ func followSet(site *deployer.Site, item *input.Item) deployer.Target {
 			if name := application.Object.GetName(); names[name] {
 				fault = s.refuse(at, fmt.Sprintf("ApplicationSet %s contains applications with duplicate name: %s", item.Object.GetName(), name))
 			} else if invalid := s.whyNotNamed(application); invalid != nil {
-				target.Objects = append(target.Objects, deployment.Object{Item: input.Unreadable(invalid)})
+				target.Fail(invalid)
 			} else {
 				names[name] = true
 				target.Objects = append(target.Objects, deployment.Object{Item: application, Implied: true})
 			}
 		}
 		if fault != nil {
-			target.Objects = append(target.Objects, deployment.Object{Item: input.Unreadable(fault)})
+			target.Fail(fault)
 		}
 	}
 	return target

@@ -49,11 +49,11 @@ func (Deployer) Describe() deployer.Info {
 }
 
 // Follow implements deployer.Deployer.
-func (Deployer) Follow(site *deployer.Site, item *input.Item) []deployer.Target {
+func (Deployer) Follow(site *deployer.Site, item *input.Item) deployer.Target {
 	if kindOf(item.Object) == applicationSetKind {
-		return []deployer.Target{followSet(site, item)}
+		return followSet(site, item)
 	}
-	return []deployer.Target{followApplication(site, item)}
+	return followApplication(site, item)
 }
 
 // Paths implements deployer.Deployer. Of a pattern or a template it gives the folder before the first variable part.

@@ -12,6 +12,7 @@ import (
 	"github.com/kubeverdict/kubeverdict/internal/sight"
 	"github.com/kubeverdict/kubeverdict/internal/workspace/deployer"
 	"github.com/kubeverdict/kubeverdict/internal/workspace/helm"
+	"github.com/kubeverdict/kubeverdict/internal/workspace/substitute"
 )
 
 // chartCall gathers the arguments with which Argo CD runs `helm template` for one source.
@@ -54,7 +55,7 @@ func (a *application) renderChart(s placedSource, chart helm.Chart, folder *depl
 			a.failTool(s, *folder, fault)
 		}
 	}
-	a.add(a.site.Helm.Template(c.release))
+	a.add(substitute.AsWritten, a.site.Helm.Template(c.release)...)
 	if folder != nil {
 		a.target.Uses = append(a.target.Uses, folder.Path)
 	}
@@ -91,21 +92,14 @@ func (c *chartCall) addInlineValues() {
 		}))
 	case options.Values != "":
 		c.release.Values = append(c.release.Values, helm.Values{Text: []byte(options.Values), Locate: func(within objpath.Path) finding.Place {
-			return c.locateInBlock(at.Key("values"), within)
+			if c.item.Origin == nil && len(within) > 0 {
+				if place, found := deployer.LocateInBlock(c.item, at.Key("values"), within); found {
+					return place
+				}
+			}
+			return c.item.Locate(at.Key("values"))
 		}})
 	}
-}
-
-// locateInBlock returns the place of a value within a string that holds YAML, or else that of the string.
-func (c *chartCall) locateInBlock(block, within objpath.Path) finding.Place {
-	if c.item.Origin == nil && len(within) > 0 {
-		for _, document := range c.item.Document.Embedded(slices.Concat(c.item.Root, block)) {
-			if place, exact := document.Locate(within); exact {
-				return place
-			}
-		}
-	}
-	return c.item.Locate(block)
 }
 
 var unescapedComma = regexp.MustCompile(`\\?,`)
@@ -139,6 +133,6 @@ func (c *chartCall) addParameters() {
 
 // lack reports values that exist, and that we cannot see. The chart is rendered without them.
 func (c *chartCall) lack(at objpath.Path, doubt finding.Doubt, what string) {
-	c.fail(doubt.At(c.item.Locate(at), "the chart is rendered without "+what))
+	c.target.Fail(doubt.At(c.item.Locate(at), "the chart is rendered without "+what))
 	c.release.Holes = append(c.release.Holes, sight.Without(doubt, what))
 }

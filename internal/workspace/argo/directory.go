@@ -16,6 +16,7 @@ import (
 	"github.com/kubeverdict/kubeverdict/internal/input"
 	"github.com/kubeverdict/kubeverdict/internal/objpath"
 	"github.com/kubeverdict/kubeverdict/internal/workspace/deployer"
+	"github.com/kubeverdict/kubeverdict/internal/workspace/substitute"
 )
 
 const (
@@ -46,21 +47,21 @@ func (a *application) readDirectory(s placedSource, folder deployer.Folder) {
 		return nil
 	})
 	if err != nil {
-		a.fail(walkFault(a.item.Locate(s.at.Key("path")), err))
+		a.target.Fail(walkFault(a.item.Locate(s.at.Key("path")), err))
 	}
 	objects, skipped := a.site.Read(folder, paths)
 	for i, object := range objects {
 		switch {
 		case object.Object == nil:
-		case i > 0 && isSecondInJSON(objects[i-1].Item, object.Item):
+		case i > 0 && isSecondInJSON(objects[i-1], object):
 			a.failTool(s, folder, finding.Refusal(object.Locate(nil), "only single objects are allowed in JSON files"))
-		case kindOf(object.Object).Group == kustomizeGroup && a.sendsKustomizeFile(object.Item):
+		case kindOf(object.Object).Group == kustomizeGroup && a.sendsKustomizeFile(object):
 			refusal := finding.Refusal(object.Locate(objpath.Of("kind")), "the Kubernetes API could not find "+kustomizeGroup+"/"+object.Object.GetKind())
 			refusal.Hint = "a directory source sends every file as it is; exclude this one, or give its folder an Application"
 			a.failTool(s, folder, refusal)
 			continue
 		}
-		a.target.Objects = append(a.target.Objects, object)
+		a.add(substitute.AsWritten, object)
 	}
 	for _, file := range skipped {
 		if filepath.Ext(file.File) != ".json" || input.Ignored(folder.Files, file.File) {

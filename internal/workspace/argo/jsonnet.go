@@ -24,6 +24,7 @@ import (
 	"github.com/kubeverdict/kubeverdict/internal/sight"
 	"github.com/kubeverdict/kubeverdict/internal/workspace/deployer"
 	"github.com/kubeverdict/kubeverdict/internal/workspace/render"
+	"github.com/kubeverdict/kubeverdict/internal/workspace/substitute"
 )
 
 // jsonnetTask evaluates a file. The language has no limit of its own on time or memory.
@@ -69,7 +70,7 @@ func (a *application) evaluate(s placedSource, folder deployer.Folder, file stri
 	a.target.Uses = append(a.target.Uses, out.Read...)
 	switch {
 	case stopped != nil:
-		a.fail(stopped)
+		a.target.Fail(stopped)
 	case out.IsRefused:
 		a.failTool(s, folder, finding.NotBuilt.At(cmp.Or(out.Place, start), out.Error))
 	case out.Error != "":
@@ -92,10 +93,8 @@ func (a *application) expandVariables(s placedSource, variables []jsonnetVariabl
 func unseenFiles(folder deployer.Folder, missing []string) (holes sight.Holes) {
 	for _, path := range missing {
 		holes = append(holes, input.NotCheckedOut(folder.Files, path)...)
-		for parent := filepath.Dir(path); len(parent) > len(folder.Top); parent = filepath.Dir(parent) {
-			if entries, err := folder.Files.ReadDir(parent); err == nil && len(entries) == 0 {
-				holes = append(holes, sight.Without(finding.NotBuilt, parent+", which is empty, as a submodule is before it is checked out"))
-			}
+		if empty := folder.EmptyAbove(path); empty != "" {
+			holes = append(holes, sight.Without(finding.NotBuilt, empty+", which is empty, as a submodule is before it is checked out"))
 		}
 	}
 	return holes
@@ -121,7 +120,7 @@ func (a *application) addEvaluated(s placedSource, folder deployer.Folder, start
 			item.Origin = func(objpath.Path) finding.Place { return place }
 			item.SetAsideCiphertext()
 			item.Lack(a.unseenOptions(s).AsInputs()...)
-			a.add([]*input.Item{item})
+			a.add(substitute.AsWritten, item)
 		}
 	}
 }

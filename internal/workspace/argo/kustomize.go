@@ -9,14 +9,12 @@ import (
 
 	"sigs.k8s.io/kustomize/api/types"
 
-	"github.com/kubeverdict/kubeverdict/internal/deployment"
 	"github.com/kubeverdict/kubeverdict/internal/finding"
-	"github.com/kubeverdict/kubeverdict/internal/objpath"
 	"github.com/kubeverdict/kubeverdict/internal/workspace/deployer"
 	"github.com/kubeverdict/kubeverdict/internal/workspace/kustomize"
 )
 
-func (a *application) renderKustomization(s placedSource, folder deployer.Folder) quoting {
+func (a *application) renderKustomization(s placedSource, folder deployer.Folder) {
 	request := kustomize.Request{Files: folder.Files, Folder: folder.Path, Declared: a.item, AsCommitted: !strings.HasPrefix(s.RepoURL, ociScheme)}
 	request.Charts = kustomize.ChartFlags{KubeVersion: s.Kustomize.KubeVersion, APIVersions: s.Kustomize.APIVersions, ClusterAPIs: true}
 	key := strings.TrimSuffix("kustomize.buildOptions."+s.Kustomize.Version, ".")
@@ -38,12 +36,11 @@ func (a *application) renderKustomization(s placedSource, folder deployer.Folder
 			item.Assumptions = append(item.Assumptions, finding.Assume("Argo CD runs kustomize with --enable-helm"))
 		}
 	}
-	a.add(result.Items)
+	a.add(result.IsQuoted, result.Items...)
 	a.target.Uses = append(a.target.Uses, result.Uses...)
 	if a.target.Findings = append(a.target.Findings, result.Findings...); !known {
 		a.target.Findings = append(a.target.Findings, result.Unrestricted...)
 	}
-	return func(object deployment.Object, at objpath.Path) bool { return result.IsQuoted(object.Item, at) }
 }
 
 // refuseOverwrites reports the labels and annotations that `kustomize edit add` does not set, since the kustomization has them.
@@ -62,7 +59,7 @@ func (a *application) refuseOverwrites(k *types.Kustomization, s placedSource) {
 	refuse := func(noun, field, force string, added, present map[string]string) {
 		for _, key := range slices.Sorted(maps.Keys(added)) {
 			if _, has := present[key]; has {
-				a.fail(a.refuse(s.at.Key("kustomize").Key(field).Key(key), noun+" "+key+" already in kustomization file; set "+force+" to override it"))
+				a.target.Fail(a.refuse(s.at.Key("kustomize").Key(field).Key(key), noun+" "+key+" already in kustomization file; set "+force+" to override it"))
 			}
 		}
 	}

@@ -104,9 +104,7 @@ func phasesIn(names []string, known map[string]phase) []phase {
 
 // Treat implements deployer.Deployer. The annotations of an object that no Application names still show how it is meant to be sent.
 func (Deployer) Treat(object *deployment.Object) {
-	if object.Object != nil {
-		marksOf(object.Object).applyTo(object, nil)
-	}
+	marksOf(object.Object).applyTo(object, nil)
 }
 
 // applyTo says how an object is written, by its own options and by those of its Application.

@@ -93,7 +93,7 @@ func (p *project) impersonate(a *application) {
 	}
 	if enforced, known := setting(a.site, "application.sync.impersonation.enforced"); known && enforced != "false" {
 		const format = "no matching service account found for destination server %s and namespace %s in project '%s'"
-		a.fail(a.refuse(destinationPath, fmt.Sprintf(format, cmp.Or(p.cluster.server, p.cluster.name), namespace, p.name)))
+		a.target.Fail(a.refuse(destinationPath, fmt.Sprintf(format, cmp.Or(p.cluster.server, p.cluster.name), namespace, p.name)))
 	}
 }
 

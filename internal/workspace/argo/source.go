@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -15,41 +14,21 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/kubeverdict/kubeverdict/internal/confine"
-	"github.com/kubeverdict/kubeverdict/internal/deployment"
 	"github.com/kubeverdict/kubeverdict/internal/finding"
 	"github.com/kubeverdict/kubeverdict/internal/lock"
-	"github.com/kubeverdict/kubeverdict/internal/objpath"
 	"github.com/kubeverdict/kubeverdict/internal/sight"
 	"github.com/kubeverdict/kubeverdict/internal/workspace/deployer"
 	"github.com/kubeverdict/kubeverdict/internal/workspace/helm"
-	"github.com/kubeverdict/kubeverdict/internal/workspace/substitute"
 )
 
 const ociScheme = "oci://"
 
-// build adds the objects of one source.
-func (a *application) build(s placedSource) {
-	first := len(a.target.Objects)
-	isQuoted := a.render(s)
-	for _, object := range a.target.Objects[first:] {
-		if object.Object != nil {
-			a.markPlaceholders(object, isQuoted)
-		}
-	}
-}
-
-// quoting reports whether a value of an object is written as a string.
-type quoting func(deployment.Object, objpath.Path) bool
-
-func quotedInDocument(object deployment.Object, at objpath.Path) bool {
-	return object.Document.IsQuoted(slices.Concat(object.Root, at))
-}
-
-func (a *application) render(s placedSource) quoting {
+// render adds the objects of one source.
+func (a *application) render(s placedSource) {
 	switch remote := s.remoteChart(); {
 	case s.Plugin != nil:
 		name := cmp.Or(s.Plugin.Name, "that Argo CD discovers")
-		a.fail(NeedsArgo.About("plugin").At(a.item.Locate(s.at.Key("plugin")), "the source is built by the plugin "+name+", which is not run"))
+		a.target.Fail(NeedsArgo.About("plugin").At(a.item.Locate(s.at.Key("plugin")), "the source is built by the plugin "+name+", which is not run"))
 	case remote != nil:
 		a.renderChart(s, helm.Chart{Remote: remote}, nil)
 	case s.Path != "":
@@ -57,15 +36,15 @@ func (a *application) render(s placedSource) quoting {
 		if fault == nil {
 			s, fault = a.withOverrides(s, folder)
 		}
-		if fault == nil {
-			if refusal := a.whyNotRead(s, folder); refusal != nil {
-				a.fail(refusal)
-			}
-			return a.renderFolder(s, folder)
+		if fault != nil {
+			a.target.Fail(fault)
+			return
 		}
-		a.fail(fault)
+		if refusal := a.whyNotRead(s, folder); refusal != nil {
+			a.target.Fail(refusal)
+		}
+		a.renderFolder(s, folder)
 	}
-	return quotedInDocument
 }
 
 // remoteChart returns the chart that a source names in a Helm repository or a registry, or nil.
@@ -85,8 +64,7 @@ func (s source) remoteChart() *lock.Chart {
 }
 
 func gitSource(url, revision, path string) deployer.GitSource {
-	isMainline := slices.Contains([]string{"", "HEAD", "main", "master"}, revision)
-	source := deployer.GitSource{URL: url, Revision: strings.TrimPrefix(revision, "HEAD"), Pinned: !isMainline, Path: path}
+	source := deployer.GitSource{Git: lock.Git{URL: url, Revision: strings.TrimPrefix(revision, "HEAD")}, Pinned: !slices.Contains(deployer.UsualBranches, revision), Path: path}
 	_, notVersion := semver.NewVersion(revision)
 	if _, notRange := semver.NewConstraint(revision); revision != "" && notVersion != nil && notRange == nil {
 		source.Semver = revision
@@ -118,7 +96,7 @@ func (a *application) failTool(s placedSource, folder deployer.Folder, refusal *
 	if !isSet(s.Helm) && !isSet(s.Kustomize) && !isSet(s.Directory) {
 		plugins = discoveringPlugins(a.site)
 	}
-	a.fail(sight.Weigh(refusal, sight.Basis{AnyValue: true}, a.unseenOptions(s), a.item.Holes.Of(sight.Input), a.site.Parent, plugins))
+	a.target.Fail(sight.Weigh(refusal, sight.Basis{AnyValue: true}, a.unseenOptions(s), a.item.Holes.Of(sight.Input), a.site.Parent, plugins))
 }
 
 func (a *application) resolve(s placedSource) (folder deployer.Folder, fault *finding.Finding) {
@@ -175,7 +153,7 @@ func override(original source, text []byte) (merged source, ok bool) {
 }
 
 // renderFolder picks the tool as Argo CD does: the one whose options are given, or else by the folder's files.
-func (a *application) renderFolder(s placedSource, folder deployer.Folder) quoting {
+func (a *application) renderFolder(s placedSource, folder deployer.Folder) {
 	var named []string
 	for tool, given := range map[string]bool{"Kustomize": isSet(s.Kustomize), "Helm": isSet(s.Helm), "Directory": isSet(s.Directory)} {
 		if given {
@@ -187,31 +165,18 @@ func (a *application) renderFolder(s placedSource, folder deployer.Folder) quoti
 	hasChart := folder.Files.Exists(filepath.Join(folder.Path, "Chart.yaml"))
 	switch {
 	case s.Plugin != nil:
-		return a.render(s)
+		a.render(s)
 	case len(named) > 1:
-		a.fail(a.refuse(s.at, "multiple application sources defined: "+strings.Join(named, ",")))
+		a.target.Fail(a.refuse(s.at, "multiple application sources defined: "+strings.Join(named, ",")))
 	case isSet(s.Kustomize) && !hasKustomization:
-		a.fail(a.refuse(s.at.Key("kustomize"), fmt.Sprintf("the source has options for kustomize, but %s has no kustomization", s.Path)))
+		a.target.Fail(a.refuse(s.at.Key("kustomize"), fmt.Sprintf("the source has options for kustomize, but %s has no kustomization", s.Path)))
 	case isSet(s.Helm) && !hasChart:
-		a.fail(a.refuse(s.at.Key("helm"), fmt.Sprintf("the source has options for Helm, but %s has no Chart.yaml", s.Path)))
+		a.target.Fail(a.refuse(s.at.Key("helm"), fmt.Sprintf("the source has options for Helm, but %s has no Chart.yaml", s.Path)))
 	case isSet(s.Kustomize), len(named) == 0 && hasKustomization:
-		return a.renderKustomization(s, folder)
+		a.renderKustomization(s, folder)
 	case isSet(s.Helm), len(named) == 0 && hasChart:
 		a.renderChart(s, helm.Chart{Files: folder.Files, Folder: folder.Path, IsPulled: folder.Files != a.site.Files}, &folder)
 	default:
 		a.readDirectory(s, folder)
 	}
-	return quotedInDocument
-}
-
-// vaultPlaceholder matches what argocd-vault-plugin fills in. Argo CD can discover that plugin, so no Application need name it.
-var vaultPlaceholder = regexp.MustCompile(`<path:[^>]+#[^>]+>|avp\.kubernetes\.io/path`)
-
-// markPlaceholders notes the values that something may fill in on the way, though Argo CD itself does not.
-func (a *application) markPlaceholders(object deployment.Object, isQuoted quoting) {
-	substitute.Fill(object.Item, a.site.Variables, func(at objpath.Path) bool { return isQuoted(object, at) })
-	if vaultPlaceholder.Match(object.Document.Text) {
-		object.Lack(sight.Without(NeedsArgo.About("argocd-vault-plugin"), "what argocd-vault-plugin fills in"))
-	}
-	object.Lack(a.item.Holes.Of(sight.Input)...)
 }

@@ -108,7 +108,7 @@ func isReference(segment string) bool {
 
 // stop reports a fault for which Argo CD would not run Helm at all. If it is not certain, the chart is rendered without those values.
 func (c *chartCall) stop(fault *finding.Finding) {
-	c.fail(fault)
+	c.target.Fail(fault)
 	c.stopped = c.stopped || !fault.IsUnknown()
 	c.release.Holes = append(c.release.Holes, sight.Without(fault.Doubt, "a file of values that was not found"))
 }

@@ -22,7 +22,7 @@ type Deployer interface {
 	Paths(object *unstructured.Unstructured) []string
 	// Follow builds what an object deploys. It may be called for several objects at once, and
 	// again for one object if the site later gains something that it looked for. It must not change the item.
-	Follow(site *Site, item *input.Item) []Target
+	Follow(site *Site, item *input.Item) Target
 	// Treat honours the deployer's annotations on an object that no deployer names, since they show how it is meant to be sent.
 	Treat(object *deployment.Object)
 }
@@ -41,7 +41,7 @@ type Info struct {
 	Definition func(kind schema.GroupKind, versions []string) (*apiextensionsv1.CustomResourceDefinition, string)
 }
 
-// Target is one deployment that an object leads to. Its own objects are followed in turn.
+// Target is the deployment that an object leads to. Its own objects are followed in turn.
 type Target struct {
 	// If the Deployment has no Key or no Source, it gets the name of the object that led to it. What it Uses is not judged again alone.
 	deployment.Deployment
@@ -76,17 +76,14 @@ func (r Ref) subject() finding.Subject {
 }
 
 // Failed returns the target of an object that cannot be followed.
-func Failed(fault *finding.Finding) Target {
-	return Target{Deployment: deployment.Deployment{Objects: []deployment.Object{{Item: input.Unreadable(fault)}}}}
+func Failed(fault *finding.Finding) (target Target) {
+	target.Fail(fault)
+	return target
 }
 
-// Objects returns items as objects that need no special handling.
-func Objects(items []*input.Item) []deployment.Object {
-	objects := make([]deployment.Object, len(items))
-	for i, item := range items {
-		objects[i].Item = item
-	}
-	return objects
+// Fail adds the reason for which a part is not deployed.
+func (t *Target) Fail(fault *finding.Finding) {
+	t.Objects = append(t.Objects, deployment.Object{Item: input.Unreadable(fault)})
 }
 
 func kindOf(item *input.Item) schema.GroupKind {

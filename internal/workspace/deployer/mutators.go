@@ -19,7 +19,7 @@ var mayBeMutated = finding.Doubt{Label: "may be changed by admission before thei
 func (s *Site) mutators() (holes sight.Holes) {
 	for _, kind := range []string{"MutatingWebhookConfiguration", "MutatingAdmissionPolicy"} {
 		for _, item := range s.List(schema.GroupKind{Group: admissionv1.GroupName, Kind: kind}) {
-			if namesKind(item, s.ref.Kind) {
+			if namesKind(item, s.step.Kind) {
 				holes = append(holes, sight.Without(mayBeMutated, kind+" "+item.Object.GetName()))
 			}
 		}

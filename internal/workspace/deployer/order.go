@@ -55,14 +55,6 @@ func (s *step) report(found finding.Finding) {
 	s.findings = append(s.findings, found)
 }
 
-func (s *step) dependencies() []Dependency {
-	var all []Dependency
-	for _, target := range s.targets {
-		all = append(all, target.After...)
-	}
-	return all
-}
-
 // order puts each step after its parent and its dependencies. The controllers
 // try again until they succeed, so among the rest, what others may need goes first.
 func (w *walk) order() []*step {
@@ -88,17 +80,15 @@ var foundations = [][]string{
 
 func (s *step) rank() int {
 	rank := len(foundations)
-	for _, target := range s.targets {
-		for _, object := range target.Objects {
-			if object.Object == nil {
-				continue
-			}
-			if at := slices.IndexFunc(foundations[:rank], func(kinds []string) bool { return slices.Contains(kinds, object.Object.GetKind()) }); at >= 0 {
-				rank = at
-			}
+	for _, object := range s.target.Objects {
+		if object.Object == nil {
+			continue
+		}
+		if at := slices.IndexFunc(foundations[:rank], func(kinds []string) bool { return slices.Contains(kinds, object.Object.GetKind()) }); at >= 0 {
+			rank = at
 		}
 	}
-	if slices.ContainsFunc(s.targets, func(target Target) bool { return target.Client.User != "" }) {
+	if s.target.Client.User != "" {
 		rank += len(foundations) + 1 // Another deployment gives that user its rights.
 	}
 	return rank
@@ -120,7 +110,7 @@ func (o *ordering) visit(s *step) {
 	if s.parent != nil && !slices.Contains(o.open, s.parent) {
 		o.visit(s.parent)
 	}
-	for _, dependency := range s.dependencies() {
+	for _, dependency := range s.target.After {
 		first := o.current.at[address{s.cluster, dependency.Ref}]
 		switch at := slices.Index(o.open, first); {
 		case first == nil:
@@ -143,7 +133,7 @@ func (o *ordering) visit(s *step) {
 // isCircle reports whether each step waits for the next. One that merely was deployed by the next may exist already.
 func isCircle(steps []*step) bool {
 	for i, s := range steps[:len(steps)-1] {
-		if !slices.ContainsFunc(s.dependencies(), func(d Dependency) bool { return d.Ref == steps[i+1].Ref }) {
+		if !slices.ContainsFunc(s.target.After, func(d Dependency) bool { return d.Ref == steps[i+1].Ref }) {
 			return false
 		}
 	}
@@ -178,7 +168,5 @@ func (w *walk) reportMissing(s *step, dependency Dependency) {
 
 // failed reports whether a step has files here that gave no objects.
 func (s *step) failed() bool {
-	return slices.ContainsFunc(s.targets, func(target Target) bool {
-		return len(target.Uses) > 0 && slices.ContainsFunc(target.Objects, func(object deployment.Object) bool { return object.Object == nil })
-	})
+	return len(s.target.Uses) > 0 && slices.ContainsFunc(s.target.Objects, func(object deployment.Object) bool { return object.Object == nil })
 }

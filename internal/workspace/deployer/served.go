@@ -58,7 +58,7 @@ func (w *walk) servedAround(at address) (versions []string) {
 
 // surroundings has a step followed again if the cluster gains a kind that one of its charts has asked for.
 func (s *Site) surroundings() helm.Surroundings {
-	at := address{s.cluster, s.ref}
+	at := s.step.address
 	within := func(groups []string) []string {
 		return slices.DeleteFunc(s.walk.servedAround(at), func(version string) bool {
 			group, _, _ := strings.Cut(version, "/")

@@ -7,7 +7,6 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/kubeverdict/kubeverdict/internal/confine"
-	"github.com/kubeverdict/kubeverdict/internal/deployment"
 	"github.com/kubeverdict/kubeverdict/internal/finding"
 	"github.com/kubeverdict/kubeverdict/internal/input"
 	"github.com/kubeverdict/kubeverdict/internal/lock"
@@ -40,11 +39,7 @@ type Site struct {
 	Parent sight.Holes
 
 	walk *walk
-	// cluster is the destination that holds the followed object.
-	cluster string
-	ref     Ref
-	item    *input.Item
-	isRoot  bool
+	step *step
 	// answers holds, for each question that was asked, a test of whether its answer still stands.
 	answers []func() bool
 	// local holds the top of each source that was found to be this repository.
@@ -53,18 +48,18 @@ type Site struct {
 
 // Weigh returns the verdict on a deployer's refusal of the followed object, or of what that says to do.
 func (s *Site) Weigh(refusal *finding.Finding, basis sight.Basis) *finding.Finding {
-	return sight.Weigh(refusal, basis, s.item.Holes, s.Parent)
+	return sight.Weigh(refusal, basis, s.step.item.Holes, s.Parent)
 }
 
 // Key is the same for the followed object in two revisions, and differs between objects and between clusters.
 func (s *Site) Key() string {
-	return s.walk.nameOf(s.cluster) + ": " + s.ref.String()
+	return s.walk.nameOf(s.step.cluster) + ": " + s.step.String()
 }
 
 // Find returns an object of the same cluster, or else of the state; nil if there is none.
 // The caller must not change it.
 func (s *Site) Find(ref Ref) *input.Item {
-	find := func() *input.Item { return s.walk.find(s.cluster, ref) }
+	find := func() *input.Item { return s.walk.find(s.step.cluster, ref) }
 	found := find()
 	s.answers = append(s.answers, func() bool { return sameObject(found, find()) })
 	return found
@@ -88,7 +83,7 @@ func (s *Site) FindAnywhere(ref Ref) *input.Item {
 
 // List returns the objects of a kind in the same cluster and in the state, in order of namespace and name.
 func (s *Site) List(kind schema.GroupKind) []*input.Item {
-	list := func() []*input.Item { return s.walk.list(s.cluster, kind) }
+	list := func() []*input.Item { return s.walk.list(s.step.cluster, kind) }
 	found := list()
 	s.answers = append(s.answers, func() bool { return slices.EqualFunc(found, list(), sameObject) })
 	return found
@@ -96,7 +91,7 @@ func (s *Site) List(kind schema.GroupKind) []*input.Item {
 
 // Read returns the objects of plain files, as they will be once they are decrypted.
 // A file that holds no object is skipped.
-func (s *Site) Read(folder Folder, paths []string) (objects []deployment.Object, skipped []input.Skipped) {
+func (s *Site) Read(folder Folder, paths []string) (items []*input.Item, skipped []input.Skipped) {
 	files := make([]input.File, len(paths))
 	for i, path := range paths {
 		files[i] = input.File{Path: path, From: folder.Files}
@@ -108,9 +103,9 @@ func (s *Site) Read(folder Folder, paths []string) (objects []deployment.Object,
 		for _, item := range manifest.Items {
 			item.SetAsideCiphertext()
 		}
-		objects = append(objects, Objects(manifest.Items)...)
+		items = append(items, manifest.Items...)
 	}
-	return objects, skipped
+	return items, skipped
 }
 
 // LocateWithin returns the line of a value within the YAML text that an object holds at a path.
@@ -122,13 +117,21 @@ func (s *Site) LocateWithin(item *input.Item, text, value objpath.Path) finding.
 		if written.Object == nil || written.Locate(text).Line != place.Line {
 			continue
 		}
-		for _, document := range written.Document.Embedded(slices.Concat(written.Root, text)) {
-			if within, exact := document.Locate(value); exact {
-				return within
-			}
+		if within, found := LocateInBlock(written, text, value); found {
+			return within
 		}
 	}
 	return place
+}
+
+// LocateInBlock is LocateWithin for an item that is as its file has it.
+func LocateInBlock(item *input.Item, text, value objpath.Path) (_ finding.Place, found bool) {
+	for _, document := range item.Document.Embedded(slices.Concat(item.Root, text)) {
+		if place, exact := document.Locate(value); exact {
+			return place, true
+		}
+	}
+	return finding.Place{}, false
 }
 
 func (s *Site) answersStand() bool {

@@ -18,13 +18,10 @@ import (
 
 // GitSource is a path within a repository.
 type GitSource struct {
-	// URL is empty if the object that holds it is not in the input.
-	URL string
+	// Git has no URL if the object that holds it is not in the input.
+	lock.Git
 	// Name tells apart the sources whose URL is unknown.
-	Name             string
-	Revision, Semver string
-	// IsBranch is as in lock.Git.
-	IsBranch bool
+	Name string
 	// Pinned is set if the revision is a tag or a commit, whose files may differ from those that we see.
 	Pinned bool
 	// Likely is set if a convention says that the source is this repository.
@@ -51,7 +48,7 @@ func (s *Site) Resolve(source GitSource, place finding.Place) (Folder, *finding.
 	if source.URL == "" {
 		return Folder{}, Elsewhere.At(place, source.Name+" is not in the input, and nothing shows that it is this repository")
 	}
-	tree, fault := s.Pulled.Git(lock.Git{URL: source.URL, Revision: source.Revision, IsBranch: source.IsBranch, Semver: source.Semver})
+	tree, fault := s.Pulled.Git(source.Git)
 	return Within(tree, fault, source.Path, place)
 }
 
@@ -70,8 +67,8 @@ func Within(tree lock.Tree, notPulled *finding.Finding, within string, place fin
 	return folder, nil
 }
 
-// usualBranches are taken to be the one that a change is for. So is the branch that the root was read from.
-var usualBranches = []string{"", "HEAD", "main", "master"}
+// UsualBranches are taken to be the one that a change is for. So is the branch that the root was read from.
+var UsualBranches = []string{"", "HEAD", "main", "master"}
 
 // Here is Resolve for this repository alone. A source is this repository if its URL is one
 // of the checkout's remotes, if its path exists here, or if the path of the root's source does.
@@ -85,7 +82,7 @@ func (s *Site) Here(source GitSource, place finding.Place) (folder Folder, fault
 	})
 
 	tops := s.walk.tops
-	if !s.isRoot {
+	if s.step.parent != nil {
 		tops = tops[:1]
 	}
 	// Every repository has a top, so that path says nothing about which one is meant.
@@ -113,22 +110,23 @@ func (s *Site) Here(source GitSource, place finding.Place) (folder Folder, fault
 	case s.Files.Exists(folder.Path):
 		s.local[id], s.local[branch] = top, top
 		return folder, nil, true
-	case source.Pinned, !slices.Contains(usualBranches, source.Revision) && s.walk.local[branch] == "":
+	case source.Pinned, !slices.Contains(UsualBranches, source.Revision) && s.walk.local[branch] == "":
 		return Folder{}, nil, false // That revision may have what ours lacks.
-	case s.isInEmptyFolder(folder):
+	case folder.EmptyAbove(folder.Path) != "":
 		return Folder{}, finding.NotBuilt.At(place, missing+"; its folder is empty, as a submodule is before it is checked out"), true
 	default:
 		return Folder{}, sight.Weigh(finding.Refusal(place, missing), sight.Basis{}, input.NotCheckedOut(s.Files, folder.Path)), true
 	}
 }
 
-func (s *Site) isInEmptyFolder(folder Folder) bool {
-	for parent := filepath.Dir(folder.Path); len(parent) > len(folder.Top); parent = filepath.Dir(parent) {
-		if entries, err := s.Files.ReadDir(parent); err == nil {
-			return len(entries) == 0
+// EmptyAbove returns the empty folder below the top in which a missing path would lie, or "".
+func (f Folder) EmptyAbove(missing string) string {
+	for parent := filepath.Dir(missing); len(parent) > len(f.Top); parent = filepath.Dir(parent) {
+		if entries, err := f.Files.ReadDir(parent); err == nil && len(entries) == 0 {
+			return parent
 		}
 	}
-	return false
+	return ""
 }
 
 // join keeps a path within a top, as the deployers do.

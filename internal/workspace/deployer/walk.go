@@ -82,17 +82,15 @@ type address struct {
 // step is a followed object, and what it deploys.
 type step struct {
 	address
-	item    *input.Item
-	parent  *step
-	site    *Site
-	targets []Target
-	// findings is about its place in the walk, which its targets do not know.
+	item   *input.Item
+	parent *step
+	// site is nil, and target empty, if the walk ended before it.
+	site   *Site
+	target Target
+	// limit is set if the walk gave up on it.
+	limit *finding.Finding
+	// findings is about its place in the walk, which its target does not know.
 	findings []finding.Finding
-}
-
-// destination is the cluster of one of the step's targets.
-func (s *step) destination(target *Target) string {
-	return cmp.Or(target.Destination, s.cluster)
 }
 
 // pass is one walk from the root. A later pass knows what the one before it found.
@@ -142,8 +140,7 @@ func (f *Follower) Follow(root Root) Reach {
 		}
 		if passes == maxPasses {
 			s := w.current.steps[unsettled]
-			message := fmt.Sprintf("what %s deploys still changes what it reads after %d rounds, which is the limit", s.Ref, maxPasses)
-			s.targets = append(s.targets, s.limit(message))
+			s.giveUp(fmt.Sprintf("what %s deploys still changes what it reads after %d rounds, which is the limit", s.Ref, maxPasses))
 			break
 		}
 	}
@@ -200,16 +197,13 @@ func (w *walk) enter(item *input.Item, parent *step, cluster, namespace string) 
 
 func (w *walk) follow(s *step) {
 	if earlier := w.previous.at[s.address]; earlier != nil && earlier.site != nil && sameObject(earlier.item, s.item) && earlier.site.answersStand() {
-		s.site, s.targets = earlier.site, earlier.targets
+		s.site, s.target = earlier.site, earlier.target
 		return
 	}
-	s.site = &Site{
-		Tools: new(*w.Tools), Namespace: s.Namespace,
-		walk: w, cluster: s.cluster, ref: s.Ref, item: s.item, isRoot: s.parent == nil, local: map[string]string{},
-	}
+	s.site = &Site{Tools: new(*w.Tools), Namespace: s.Namespace, walk: w, step: s, local: map[string]string{}}
 	s.site.Parent = slices.Concat(w.root.Parent, s.site.mutators())
 	s.site.Helm = w.Tools.Helm.Within(s.site.surroundings())
-	s.targets = w.For(s.item).Follow(s.site, s.item)
+	s.target = w.For(s.item).Follow(s.site, s.item)
 }
 
 // record takes in what a step deploys, and returns the steps that follow from it.
@@ -217,19 +211,16 @@ func (w *walk) record(s *step) (next []*step) {
 	if s.parent == nil {
 		maps.Copy(w.local, s.site.local)
 	}
-	for i := range s.targets {
-		target := &s.targets[i]
-		cluster, namespace := s.destination(target), cmp.Or(target.Client.Namespace, w.Namespace)
-		if w.current.deployed[cluster] == nil {
-			w.current.deployed[cluster] = Index{}
-		}
-		w.destinations[s.address] = cluster
-		for _, object := range target.Objects {
-			w.current.deployed[cluster].Add(object.Item, namespace)
-			w.noteServed(cluster, object.Item, s.address)
-			if child := w.enter(object.Item, s, cluster, namespace); child != nil {
-				next = append(next, child)
-			}
+	cluster, namespace := cmp.Or(s.target.Destination, s.cluster), cmp.Or(s.target.Client.Namespace, w.Namespace)
+	if w.current.deployed[cluster] == nil {
+		w.current.deployed[cluster] = Index{}
+	}
+	w.destinations[s.address] = cluster
+	for _, object := range s.target.Objects {
+		w.current.deployed[cluster].Add(object.Item, namespace)
+		w.noteServed(cluster, object.Item, s.address)
+		if child := w.enter(object.Item, s, cluster, namespace); child != nil {
+			next = append(next, child)
 		}
 	}
 	return next
@@ -241,13 +232,11 @@ func (w *walk) stop(level []*step, depth int) {
 	if depth > maxDepth {
 		message = fmt.Sprintf("it lies more than %d references from its root, which is the limit; the references may form a loop", maxDepth)
 	}
-	level[0].targets = []Target{level[0].limit(level[0].String() + " is not followed: " + message)}
+	level[0].giveUp(level[0].String() + " is not followed: " + message)
 }
 
-func (s *step) limit(message string) Target {
-	target := Failed(finding.NotChecked.At(s.item.Locate(nil), message))
-	target.Key = s.String() + " (limit)"
-	return target
+func (s *step) giveUp(message string) {
+	s.limit = finding.NotChecked.At(s.item.Locate(nil), message)
 }
 
 // indexes returns where to look for an object of a cluster, with the most recent knowledge first.
@@ -292,27 +281,33 @@ func (w *walk) nameOf(cluster string) string {
 	return w.root.Cluster + "/" + cluster
 }
 
-func (w *walk) reach() Reach {
-	var reach Reach
+func (w *walk) reach() (reach Reach) {
 	for _, s := range w.order() {
-		for i := range s.targets {
-			target := &s.targets[i]
-			d := target.Deployment
-			d.Source, d.Key = cmp.Or(d.Source, s.String()), cmp.Or(d.Key, s.String())
-			d.Declared, d.Declarer = s.item, s.subject()
-			for _, dependency := range target.After {
-				d.WaitsFor = append(d.WaitsFor, dependency.String())
-			}
-			if i == 0 {
-				d.Findings = slices.Concat(d.Findings, s.findings)
-			}
-			to := reach.Clusters.Named(w.nameOf(s.destination(target)))
-			to.Deployments = append(to.Deployments, &d)
-			reach.Skipped = append(reach.Skipped, target.Skipped...)
-			for _, path := range target.Uses {
-				reach.Uses = append(reach.Uses, w.Tools.Files.Real(path))
-			}
+		if s.site != nil {
+			w.add(&reach, s, s.target)
+		}
+		if s.limit != nil {
+			stopped := Failed(s.limit)
+			stopped.Key = s.String() + " (limit)"
+			w.add(&reach, s, stopped)
 		}
 	}
 	return reach
+}
+
+// add gives the step's own findings to the first of its deployments.
+func (w *walk) add(reach *Reach, s *step, target Target) {
+	d := target.Deployment
+	d.Source, d.Key = cmp.Or(d.Source, s.String()), cmp.Or(d.Key, s.String())
+	d.Declared, d.Declarer = s.item, s.subject()
+	for _, dependency := range target.After {
+		d.WaitsFor = append(d.WaitsFor, dependency.String())
+	}
+	d.Findings, s.findings = slices.Concat(d.Findings, s.findings), nil
+	to := reach.Clusters.Named(w.nameOf(cmp.Or(target.Destination, s.cluster)))
+	to.Deployments = append(to.Deployments, &d)
+	reach.Skipped = append(reach.Skipped, target.Skipped...)
+	for _, path := range target.Uses {
+		reach.Uses = append(reach.Uses, w.Tools.Files.Real(path))
+	}
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/kubeverdict/kubeverdict/internal/finding"
 	"github.com/kubeverdict/kubeverdict/internal/input"
 	"github.com/kubeverdict/kubeverdict/internal/sight"
+	"github.com/kubeverdict/kubeverdict/internal/workspace/helm"
 	"github.com/kubeverdict/kubeverdict/internal/workspace/workspacetest"
 )
 
@@ -29,7 +30,7 @@ func (script) Paths(*unstructured.Unstructured) []string { return nil }
 
 func (script) Treat(*deployment.Object) {}
 
-func (s script) Follow(site *Site, item *input.Item) []Target {
+func (s script) Follow(site *Site, item *input.Item) Target {
 	var target Target
 	name := item.Object.GetName()
 	for word := range strings.FieldsSeq(s[strings.TrimRight(name, "+")]) {
@@ -42,16 +43,16 @@ func (s script) Follow(site *Site, item *input.Item) []Target {
 		case "as":
 			target.Client.User = argument
 		case "grow":
-			target.Objects = append(target.Objects, Objects(objects("App/"+name+"+"))...)
+			target.Objects = append(target.Objects, deployment.Object{Item: objects("App/" + name + "+")[0]})
 		case "if", "unless":
 			if found := site.Find(Ref{Kind: schema.GroupKind{Kind: "ConfigMap"}, Name: argument}) != nil; found != (verb == "if") {
-				return []Target{target}
+				return target
 			}
 		default:
-			target.Objects = append(target.Objects, Objects(objects(word))...)
+			target.Objects = append(target.Objects, deployment.Object{Item: objects(word)[0]})
 		}
 	}
-	return []Target{target}
+	return target
 }
 
 func objects(word string) []*input.Item {
@@ -103,7 +104,7 @@ func TestFollow(t *testing.T) {
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			follower := Follower{
-				Tools: &Tools{Files: confine.New(false, ".")}, Deployers: []Deployer{c.script}, Namespace: "default",
+				Tools: &Tools{Files: confine.New(false, "."), Helm: &helm.Renderer{}}, Deployers: []Deployer{c.script}, Namespace: "default",
 				Repository: func() Index { return nil }, State: func(string) Index { return nil },
 			}
 			var order, got []string

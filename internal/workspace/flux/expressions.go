@@ -5,14 +5,14 @@ import (
 	"sync"
 
 	fluxapi "github.com/fluxcd/pkg/apis/kustomize"
+	"github.com/fluxcd/pkg/apis/meta"
 	"github.com/google/cel-go/cel"
 	"github.com/google/cel-go/ext"
 
-	"github.com/kubeverdict/kubeverdict/internal/deployment"
 	"github.com/kubeverdict/kubeverdict/internal/finding"
-	"github.com/kubeverdict/kubeverdict/internal/input"
 	"github.com/kubeverdict/kubeverdict/internal/objpath"
 	"github.com/kubeverdict/kubeverdict/internal/sight"
+	"github.com/kubeverdict/kubeverdict/internal/workspace/deployer"
 )
 
 var expressionEnvironment = sync.OnceValue(func() *cel.Env {
@@ -23,11 +23,11 @@ var expressionEnvironment = sync.OnceValue(func() *cel.Env {
 	return environment
 })
 
-// badExpressions returns the refusals of the CEL that a controller cannot read. It then applies nothing.
-func (f followed) badExpressions(checks []fluxapi.CustomHealthCheck, readiness []string) (refusals []deployment.Object) {
+// checkExpressions refuses the CEL that a controller cannot read. It then applies nothing.
+func (f followed) checkExpressions(target *deployer.Target, checks []fluxapi.CustomHealthCheck, dependencies []meta.DependencyReference) {
 	refuse := func(at objpath.Path, why string) {
 		fault := finding.Refusal(f.item.Locate(at), fmt.Sprintf("%s: %s", at, why))
-		refusals = append(refusals, deployment.Object{Item: input.Unreadable(f.site.Weigh(fault, sight.Field(at)))})
+		target.Fail(f.site.Weigh(fault, sight.Field(at)))
 	}
 	const unparsed = "failed to parse the CEL expression: "
 	for i, check := range checks {
@@ -40,16 +40,15 @@ func (f followed) badExpressions(checks []fluxapi.CustomHealthCheck, readiness [
 			}
 		}
 	}
-	for i, expression := range readiness {
-		if expression == "" {
+	for i, dependency := range dependencies {
+		if dependency.ReadyExpr == "" {
 			continue
 		}
 		at := objpath.Of("spec", "dependsOn").Index(i).Key("readyExpr")
-		if compiled, issues := expressionEnvironment().Compile(expression); issues.Err() != nil {
+		if compiled, issues := expressionEnvironment().Compile(dependency.ReadyExpr); issues.Err() != nil {
 			refuse(at, unparsed+issues.Errors()[0].Message)
 		} else if !compiled.OutputType().IsExactType(cel.BoolType) {
 			refuse(at, "CEL expression output type mismatch: expected bool, got "+compiled.OutputType().String())
 		}
 	}
-	return refusals
 }

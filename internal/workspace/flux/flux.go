@@ -58,7 +58,7 @@ func (Deployer) Paths(object *unstructured.Unstructured) []string {
 }
 
 // Follow implements deployer.Deployer.
-func (Deployer) Follow(site *deployer.Site, item *input.Item) []deployer.Target {
+func (Deployer) Follow(site *deployer.Site, item *input.Item) deployer.Target {
 	follow := followKustomization
 	switch item.Object.GetKind() {
 	case helmReleaseKind.Kind:
@@ -68,7 +68,7 @@ func (Deployer) Follow(site *deployer.Site, item *input.Item) []deployer.Target 
 	}
 	target := follow(followed{site: site, item: item})
 	target.Client.AdoptsOwnFields = true
-	return []deployer.Target{target}
+	return target
 }
 
 // Treat implements deployer.Deployer.
@@ -108,7 +108,7 @@ func decode(item *input.Item, into any) bool {
 	return len(item.Holes) > 0 && runtime.DefaultUnstructuredConverter.FromUnstructured(seen, into) == nil
 }
 
-func (f followed) dependencies(kind schema.GroupKind, references []meta.NamespacedObjectReference) []deployer.Dependency {
+func (f followed) dependencies(kind schema.GroupKind, references []meta.DependencyReference) []deployer.Dependency {
 	dependencies := make([]deployer.Dependency, len(references))
 	for i, reference := range references {
 		dependencies[i] = deployer.Dependency{

@@ -9,7 +9,6 @@ import (
 	"strings"
 
 	kustomizev1 "github.com/fluxcd/kustomize-controller/api/v1"
-	"github.com/fluxcd/pkg/apis/meta"
 	fluxkustomize "github.com/fluxcd/pkg/kustomize"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/kustomize/api/konfig"
@@ -40,16 +39,8 @@ func followKustomization(f followed) deployer.Target {
 	}
 	spec := &object.Spec
 	k := &kustomization{followed: f, spec: spec, controller: f.controller(kustomizeController)}
-	var (
-		first     []meta.NamespacedObjectReference
-		readiness []string
-	)
-	for _, dependency := range spec.DependsOn {
-		readiness = append(readiness, dependency.ReadyExpr)
-		first = append(first, meta.NamespacedObjectReference{Namespace: dependency.Namespace, Name: dependency.Name})
-	}
-	k.target.Destination, k.target.After = f.destination(spec.KubeConfig), f.dependencies(kustomizationKind, first)
-	k.target.Objects = f.badExpressions(spec.HealthCheckExprs, readiness)
+	k.target.Destination, k.target.After = f.destination(spec.KubeConfig), f.dependencies(kustomizationKind, spec.DependsOn)
+	f.checkExpressions(&k.target, spec.HealthCheckExprs, spec.DependsOn)
 	policy := object.GetDeletionPolicy()
 	cascades := !spec.Suspend && policy != kustomizev1.DeletionPolicyOrphan && (spec.Prune || policy != kustomizev1.DeletionPolicyMirrorPrune)
 	k.target.Prunes, k.target.DeletesWith = spec.Prune, func(object *unstructured.Unstructured) bool { return cascades && !isKept(object) }

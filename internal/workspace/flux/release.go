@@ -32,12 +32,8 @@ func followRelease(f followed) deployer.Target {
 	r.object.Namespace = f.site.Namespace
 	spec := &r.object.Spec
 	target := r.install()
-	var readiness []string
-	for _, dependency := range spec.DependsOn {
-		readiness = append(readiness, dependency.ReadyExpr)
-	}
-	target.Objects = append(target.Objects, f.badExpressions(spec.HealthCheckExprs, readiness)...)
-	target.Destination, target.After = f.destination(spec.KubeConfig), f.dependencies(helmReleaseKind, r.object.GetDependsOn())
+	f.checkExpressions(&target, spec.HealthCheckExprs, spec.DependsOn)
+	target.Destination, target.After = f.destination(spec.KubeConfig), f.dependencies(helmReleaseKind, spec.DependsOn)
 	target.Source, target.Key, target.Client.FieldManager = "", "", helmController
 	target.Client.ForceConflicts = true
 	f.actAs(&target, spec.ServiceAccountName, r.controller)

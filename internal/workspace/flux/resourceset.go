@@ -91,7 +91,8 @@ func (s *resourceSet) unknown(doubt finding.Doubt, place finding.Place, why stri
 	place.Excerpt = "" // The line may belong to a Secret.
 	message := fmt.Sprintf("ResourceSet %s/%s: %s", s.site.Namespace, s.item.Object.GetName(), why)
 	if !s.seen[message] {
-		s.seen[message], s.target.Objects = true, append(s.target.Objects, deployment.Object{Item: input.Unreadable(doubt.At(place, message))})
+		s.seen[message] = true
+		s.target.Fail(doubt.At(place, message))
 	}
 }
 
@@ -132,7 +133,7 @@ func (s *resourceSet) staticInputs(strategy string) (sets []map[string]any) {
 func (s *resourceSet) build(inputs []map[string]any) {
 	results, stopped := expansionTask.Run(s.site.Pool, expansion{Inputs: inputs, Resources: s.spec.Resources, Template: s.spec.ResourcesTemplate}, s.at())
 	if stopped != nil {
-		s.target.Objects = append(s.target.Objects, deployment.Object{Item: input.Unreadable(stopped)})
+		s.target.Fail(stopped)
 	}
 	mayHoldSecret := strings.Contains(fmt.Sprint(s.spec.Resources, s.spec.ResourcesTemplate), "Secret")
 	for _, result := range results {

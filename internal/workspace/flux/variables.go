@@ -82,7 +82,7 @@ func (k *kustomization) substitute(built *kustomize.Result) {
 	if k.spec.PostBuild == nil {
 		if len(items) > 0 && k.mayGetPostBuild() {
 			for _, item := range items {
-				substitute.Fill(item, k.site.Variables, func(path objpath.Path) bool { return built.IsQuoted(item, path) })
+				substitute.Fill(item, k.site.Variables, built.IsQuoted)
 			}
 		}
 		return

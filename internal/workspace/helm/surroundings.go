@@ -20,9 +20,6 @@ type Surroundings struct {
 
 // Within returns a renderer for the releases that have some surroundings.
 func (r *Renderer) Within(around Surroundings) *Renderer {
-	if r == nil {
-		return nil
-	}
 	within := *r
 	within.around = around
 	return &within

@@ -30,10 +30,17 @@ var (
 // maxSubstituted keeps a long text, which is no template for a field, from the substituter's recursion.
 const maxSubstituted = 4096
 
+// Quoting reports whether a value is written as a string. If it is not, its new text decides its type.
+type Quoting func(*input.Item, objpath.Path) bool
+
+// AsWritten is the Quoting of an item whose document is still the text that it was written in.
+func AsWritten(item *input.Item, path objpath.Path) bool {
+	return item.Document.IsQuoted(slices.Concat(item.Root, path))
+}
+
 // Fill replaces ${VAR} and ${VAR:=default}, as envsubst would in the file's text.
-// What has no value stays as it is written, and becomes a hole. isQuoted says
-// whether a value is written as a string; if not, its new text decides its type.
-func Fill(item *input.Item, variables map[string]string, isQuoted func(objpath.Path) bool) {
+// What has no value stays as it is written, and becomes a hole.
+func Fill(item *input.Item, variables map[string]string, isQuoted Quoting) {
 	if item.Object == nil || !bytes.Contains(item.Document.Text, []byte("${")) {
 		return
 	}
@@ -47,7 +54,7 @@ func Fill(item *input.Item, variables map[string]string, isQuoted func(objpath.P
 type substitution struct {
 	item      *input.Item
 	variables map[string]string
-	isQuoted  func(objpath.Path) bool
+	isQuoted  Quoting
 }
 
 func (s substitution) value(path objpath.Path, value any) any {
@@ -77,7 +84,7 @@ func (s substitution) scalar(path objpath.Path, written string) any {
 		return text
 	}
 	var value any = text
-	if !s.isQuoted(path) {
+	if !s.isQuoted(s.item, path) {
 		value = asYAML(text)
 	}
 	if _, isText := value.(string); given || isText && text != "" {

@@ -27,7 +27,7 @@ func TestFill(t *testing.T) {
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			item := input.Parse(input.File{Path: "a.yaml"}, []byte(c.text)).Items[0]
-			substitute.Fill(item, map[string]string{"PORT": "80"}, item.Document.IsQuoted)
+			substitute.Fill(item, map[string]string{"PORT": "80"}, substitute.AsWritten)
 			path, _ := objpath.Resolve(c.field, item.Object.Object)
 			value, _ := path.Get(item.Object.Object)
 			gap := ""
@@ -50,7 +50,7 @@ func FuzzFill(f *testing.F) {
 			Document: &input.Document{Text: []byte(text)},
 			Object:   &unstructured.Unstructured{Object: map[string]any{"field": text}},
 		}
-		substitute.Fill(item, map[string]string{"A": value}, func(objpath.Path) bool { return false })
+		substitute.Fill(item, map[string]string{"A": value}, func(*input.Item, objpath.Path) bool { return false })
 		unresolved := len(item.Holes) > 0 && strings.Contains(item.Holes[0].What, "no value")
 		if got := item.Object.Object["field"]; (!strings.Contains(text, "${") || unresolved) && got != text {
 			t.Errorf("%q became %q", text, got)
