@@ -18,6 +18,7 @@ import (
 	"github.com/kubeverdict/kubeverdict/internal/objpath"
 	"github.com/kubeverdict/kubeverdict/internal/sight"
 	"github.com/kubeverdict/kubeverdict/internal/workspace/deployer"
+	"github.com/kubeverdict/kubeverdict/internal/workspace/helm"
 )
 
 const trackingAnnotation = "argocd.argoproj.io/tracking-id"
@@ -129,7 +130,7 @@ func (a *application) planDryRun(tasks []*task) {
 	served := sets.New(applicationKind, applicationSetKind, projectKind)
 	for _, t := range tasks {
 		if kindOf(t.Item.Object) == definitionKind {
-			served.Insert(definedKind(t.Item.Object))
+			served.Insert(helm.DefinedKind(t.Item.Object.Object))
 		}
 	}
 	for i := range a.target.Objects {
@@ -140,12 +141,6 @@ func (a *application) planDryRun(tasks []*task) {
 	}
 }
 
-func definedKind(definition *unstructured.Unstructured) schema.GroupKind {
-	group, _, _ := unstructured.NestedString(definition.Object, "spec", "group")
-	kind, _, _ := unstructured.NestedString(definition.Object, "spec", "names", "kind")
-	return schema.GroupKind{Group: group, Kind: kind}
-}
-
 // moveAheadOfUsers gives a Namespace or a CRD the earliest step of the objects that need it, as Argo CD does.
 func moveAheadOfUsers(tasks []*task, defaultNamespace string) {
 	namespaces, kinds := map[string]*task{}, map[schema.GroupKind]*task{}
@@ -154,7 +149,7 @@ func moveAheadOfUsers(tasks []*task, defaultNamespace string) {
 		case namespaceKind:
 			namespaces[object.GetName()] = t
 		case definitionKind:
-			kinds[definedKind(object)] = t
+			kinds[helm.DefinedKind(object.Object)] = t
 		}
 	}
 	for _, user := range tasks {

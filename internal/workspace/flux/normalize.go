@@ -14,6 +14,7 @@ import (
 	"github.com/kubeverdict/kubeverdict/internal/finding"
 	"github.com/kubeverdict/kubeverdict/internal/input"
 	"github.com/kubeverdict/kubeverdict/internal/objpath"
+	"github.com/kubeverdict/kubeverdict/internal/workspace/helm"
 )
 
 // LostField is the rule of a field that never reaches the server.
@@ -66,21 +67,12 @@ func normalize(item *input.Item) []finding.Finding {
 // withPlainData moves a Secret's stringData into its data, so that Flux owns each key and can drop it later.
 // It is done only as the Secret is sent, since places and holes go by the manifest's paths.
 func withPlainData(object *unstructured.Unstructured) *unstructured.Unstructured {
-	if object.GetKind() != "Secret" || object.GetAPIVersion() != "v1" {
+	texts, _, _ := unstructured.NestedStringMap(object.Object, "stringData")
+	data, hasData := object.Object["data"]
+	if _, isMap := data.(map[string]any); object.GetAPIVersion() != "v1" || len(texts) == 0 || hasData && !isMap { // What has the wrong type stays, to be refused.
 		return object
 	}
-	texts, _, err := unstructured.NestedStringMap(object.Object, "stringData")
-	if err != nil || len(texts) == 0 {
-		return object
-	}
-	moved := object.DeepCopy()
-	delete(moved.Object, "stringData")
-	for key, text := range texts {
-		if unstructured.SetNestedField(moved.Object, base64.StdEncoding.EncodeToString([]byte(text)), "data", key) != nil {
-			return object
-		}
-	}
-	return moved
+	return &unstructured.Unstructured{Object: helm.AsStored(object)}
 }
 
 func lostField(item *input.Item, unknown error) finding.Finding {

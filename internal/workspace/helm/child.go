@@ -1,7 +1,6 @@
 package helm
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -30,7 +29,7 @@ import (
 type rendering struct {
 	job
 	output
-	files []file
+	files []*archive.BufferedFile
 	chart *helmchart.Chart
 	// given holds the merged layers, and top all that the templates see.
 	given map[string]any
@@ -43,7 +42,7 @@ type rendering struct {
 
 func (j job) run() output {
 	r := &rendering{job: j, inputs: map[*byte]string{}, templates: map[string][]byte{}}
-	for _, step := range []func() []failure{r.readFolder, r.load, r.mergeValues, r.prepare, r.validate, r.render, r.findUnused} {
+	for _, step := range []func() []failure{r.read, r.load, r.mergeValues, r.prepare, r.validate, r.render, r.findUnused} {
 		if r.Failures = step(); r.Failures != nil || r.IsLibrary || r.WantsPulled {
 			break
 		}
@@ -55,12 +54,9 @@ func (j job) run() output {
 }
 
 func (r *rendering) load() []failure {
-	files, err := r.bufferedFiles()
-	if err != nil {
-		return []failure{{Message: err.Error()}}
-	}
-	if r.chart, err = loader.LoadFiles(files); err != nil {
-		return []failure{r.loadFailure(files, err)}
+	var err error
+	if r.chart, err = loader.LoadFiles(r.files); err != nil {
+		return []failure{r.loadFailure(err)}
 	}
 	sortSubcharts(r.chart)
 	r.IsLibrary = r.chart.Metadata.Type == "library"
@@ -69,20 +65,6 @@ func (r *rendering) load() []failure {
 		r.chart.Metadata.Version = version + "+" + r.VersionMetadata
 	}
 	return r.replaceDefaults()
-}
-
-func (r *rendering) bufferedFiles() ([]*archive.BufferedFile, error) {
-	if r.Archive != nil {
-		return archive.LoadArchiveFiles(bytes.NewReader(r.Archive))
-	}
-	files := make([]*archive.BufferedFile, len(r.files))
-	for i, f := range r.files {
-		files[i] = &archive.BufferedFile{Name: f.Name, Data: f.Data}
-		if len(f.Data) > 0 {
-			r.inputs[&f.Data[0]] = f.Name
-		}
-	}
-	return files, nil
 }
 
 // sortSubcharts undoes the loader's order, which is that of a map.
@@ -156,7 +138,7 @@ func (r *rendering) prepare() []failure {
 	r.Asked = r.groupsAsked()
 
 	capabilities := &common.Capabilities{KubeVersion: *version, APIVersions: r.APIVersions, HelmVersion: common.DefaultCapabilities.HelmVersion}
-	if r.InstallsCRDs && r.anyTemplateHas("APIVersions") {
+	if r.InstallsCRDs && slices.ContainsFunc(slices.Collect(maps.Values(r.templates)), readsVersions.Match) {
 		capabilities.APIVersions = slices.Concat(r.APIVersions, r.ownVersions())
 	}
 	const skipSchema = true // Helm's validator would download and read what a schema refers to
@@ -173,8 +155,7 @@ func (r *rendering) survey(chart *helmchart.Chart) {
 		r.MakesSecret = r.MakesSecret || makesSecret(template.Data)
 	}
 	for _, wanted := range chart.Metadata.Dependencies {
-		isPresent := slices.ContainsFunc(chart.Dependencies(), func(present *helmchart.Chart) bool { return present.Name() == wanted.Name })
-		if !isPresent && !slices.Contains(r.Missing, wanted.Name) {
+		if !hasSubchart(chart, wanted.Name) && !slices.Contains(r.Missing, wanted.Name) {
 			r.Missing = append(r.Missing, wanted.Name)
 		}
 	}
@@ -183,13 +164,8 @@ func (r *rendering) survey(chart *helmchart.Chart) {
 	}
 }
 
-func (r *rendering) anyTemplateHas(word string) bool {
-	for _, text := range r.templates {
-		if bytes.Contains(text, []byte(word)) {
-			return true
-		}
-	}
-	return false
+func hasSubchart(chart *helmchart.Chart, name string) bool {
+	return slices.ContainsFunc(chart.Dependencies(), func(subchart *helmchart.Chart) bool { return subchart.Name() == name })
 }
 
 // ownVersions returns what the chart's crds/ serve.

@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"helm.sh/helm/v4/pkg/chart/common"
-	"helm.sh/helm/v4/pkg/chart/loader/archive"
 
 	"github.com/kubeverdict/kubeverdict/internal/input"
 	"github.com/kubeverdict/kubeverdict/internal/objpath"
@@ -58,9 +57,9 @@ var (
 )
 
 // loadFailure places an error of Helm's loader, which names a file only in words.
-func (r *rendering) loadFailure(files []*archive.BufferedFile, err error) failure {
+func (r *rendering) loadFailure(err error) failure {
 	failed := failure{Message: withoutQuotedYAML(err.Error())}
-	for _, f := range files {
+	for _, f := range r.files {
 		folder, name := path.Split(f.Name)
 		switch {
 		case !isChartFile(folder + chartFile):

@@ -22,26 +22,25 @@ const maxEntries = 100_000
 
 var errTooLarge = fmt.Errorf("the chart has more than %d MiB or %d files, which is the limit", archive.MaxDecompressedChartSize>>20, maxEntries)
 
-// file is named from the top of its chart, with slashes.
-type file struct {
-	Name string
-	Data []byte
-}
-
 // folderReader reads a chart's folder as Helm does: it follows links, and honours .helmignore.
 type folderReader struct {
 	inventory
 	disk       *confine.Files
 	skipsLinks bool
 	without    []string
-	files      []file
-	size       int64
-	entries    int
+	// files are named from the top of the chart, with slashes.
+	files   []*archive.BufferedFile
+	size    int64
+	entries int
 }
 
-// readFolder returns the job's chart with the archives that it was given. If it wants more, the parent must answer first.
-func (r *rendering) readFolder() []failure {
+// read takes in the job's chart with the archives that it was given. If it wants more, the parent must answer first.
+func (r *rendering) read() []failure {
 	if r.Archive != nil {
+		var err error
+		if r.files, err = archive.LoadArchiveFiles(bytes.NewReader(r.Archive)); err != nil {
+			return []failure{{Message: err.Error()}}
+		}
 		return nil
 	}
 	reader := &folderReader{disk: r.Files, skipsLinks: r.SkipsLinks, without: r.Without, inventory: inventory{Paths: map[string]string{}, Dependencies: map[string]dependency{}}}
@@ -51,10 +50,15 @@ func (r *rendering) readFolder() []failure {
 	case err != nil:
 		return []failure{{Message: err.Error(), Cause: causeUnreadable}}
 	}
-	r.Inventory, r.files = reader.inventory, reader.files
+	r.inventory, r.files = reader.inventory, reader.files
 	for _, wanted := range reader.Remote {
 		if data := r.Pulled[wanted.File]; data != nil {
-			r.files = append(r.files, file{Name: wanted.File, Data: data})
+			r.files = append(r.files, &archive.BufferedFile{Name: wanted.File, Data: data})
+		}
+	}
+	for _, file := range r.files {
+		if len(file.Data) > 0 {
+			r.inputs[&file.Data[0]] = file.Name
 		}
 	}
 	r.WantsPulled = r.Pulled == nil && len(reader.Remote) > 0
@@ -149,14 +153,14 @@ func (f *folderReader) addEntry(w walk, name string, parents []string) error {
 	if err != nil {
 		return err
 	}
-	f.files = append(f.files, file{Name: w.prefix + name, Data: withoutMark(data)})
+	f.files = append(f.files, &archive.BufferedFile{Name: w.prefix + name, Data: withoutMark(data)})
 	f.Paths[w.prefix+name] = onDisk
 	return nil
 }
 
 // text returns the bytes of a file of the chart, or nil.
 func (f *folderReader) text(name string) []byte {
-	if i := slices.IndexFunc(f.files, func(read file) bool { return read.Name == name }); i >= 0 {
+	if i := slices.IndexFunc(f.files, func(read *archive.BufferedFile) bool { return read.Name == name }); i >= 0 {
 		return f.files[i].Data
 	}
 	return nil

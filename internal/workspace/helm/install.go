@@ -262,16 +262,18 @@ func (p *plan) lateKinds(rendered manifests, served []string) lateKinds {
 	if p.isUpgrade() && p.earlier.objects == nil {
 		return late // we have not seen what the earlier revision installed
 	}
-	late.add(rendered.templates, "Helm looks up every kind before it sends the CRD in templates/; move that to crds/, or install it first")
-	own := lateKinds{}
-	own.add(rendered.crds, "`helm upgrade` never installs what is new in crds/; apply the CRD first")
-	for kind, remedy := range own {
-		late[kind] = remedy
+	for _, kind := range servedByItems(rendered.templates) {
+		late[kind] = "Helm looks up every kind before it sends the CRD in templates/; move that to crds/, or install it first"
+	}
+	for _, kind := range servedByItems(rendered.crds) {
+		late[kind] = "`helm upgrade` never installs what is new in crds/; apply the CRD first"
 		if p.sendsCRDs() || p.release.isDeclared() { // a deployer may have another way to install it
 			delete(late, kind)
 		}
 	}
-	late.remove(served)
+	for _, kind := range served {
+		delete(late, kind)
+	}
 	return late
 }
 

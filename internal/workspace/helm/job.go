@@ -20,7 +20,7 @@ type job struct {
 	// SkipsLinks and Without say which files of the disk the deployer's copy lacks.
 	SkipsLinks bool
 	Without    []string
-	// Pulled holds the archives of Inventory.Remote. It is nil until the child has said which it wants.
+	// Pulled holds the archives of the inventory's Remote. It is nil until the child has said which it wants.
 	Pulled map[string][]byte
 
 	ValuesFiles              []string
@@ -42,7 +42,7 @@ type job struct {
 
 // output is what a job gave. If there are Failures, there is nothing else but Missing and Unanswered.
 type output struct {
-	Inventory inventory
+	inventory
 	// WantsPulled is set if the job must be run again with Pulled.
 	WantsPulled bool
 
@@ -79,7 +79,7 @@ func (out output) texts() (texts [][]byte, keep bool) {
 type origin struct {
 	// Name is Helm's, less the chart's own name: "charts/db/templates/service.yaml".
 	Name string
-	// Input is its name in Inventory.Paths; it is empty for a file of an archive.
+	// Input is its name in the inventory's Paths; it is empty for a file of an archive.
 	Input string
 	// Source is set only for a template of an archive.
 	Source []byte

@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/kubeverdict/kubeverdict/internal/input"
 	"github.com/kubeverdict/kubeverdict/internal/objpath"
@@ -11,20 +12,33 @@ import (
 
 const definitionKind = "CustomResourceDefinition"
 
+// DefinedKind returns the kind of a CRD's objects.
+func DefinedKind(definition map[string]any) schema.GroupKind {
+	return schema.GroupKind{Group: objpath.Of("spec", "group").Text(definition), Kind: objpath.Of("spec", "names", "kind").Text(definition)}
+}
+
 // ServedBy returns what an object adds to Cluster.APIVersions. Only a CRD adds anything.
 func ServedBy(object map[string]any) []string {
 	if object["kind"] != definitionKind {
 		return nil
 	}
-	group, _, _ := unstructured.NestedString(object, "spec", "group")
-	kind, _, _ := unstructured.NestedString(object, "spec", "names", "kind")
+	kind := DefinedKind(object)
 	listed, _ := objpath.Of("spec", "versions").Get(object)
 	versions, _ := listed.([]any)
 	var served []string
 	for _, version := range versions {
 		fields, _ := version.(map[string]any)
 		if name, ok := fields["name"].(string); ok && fields["served"] == true {
-			served = append(served, group+"/"+name, group+"/"+name+"/"+kind)
+			served = append(served, kind.Group+"/"+name, kind.Group+"/"+name+"/"+kind.Kind)
+		}
+	}
+	return served
+}
+
+func servedByItems(items []*input.Item) (served []string) {
+	for _, item := range items {
+		if item.Object != nil {
+			served = append(served, ServedBy(item.Object.Object)...)
 		}
 	}
 	return served
@@ -33,22 +47,6 @@ func ServedBy(object map[string]any) []string {
 // lateKinds holds the kinds whose CRD is in the chart, but is not in the cluster when Helm looks the kinds up.
 // It does so once, before it sends any object but those of crds/. The values say what to do.
 type lateKinds map[string]string
-
-func (l lateKinds) add(items []*input.Item, remedy string) {
-	for _, item := range items {
-		if item.Object != nil {
-			for _, kind := range ServedBy(item.Object.Object) {
-				l[kind] = remedy
-			}
-		}
-	}
-}
-
-func (l lateKinds) remove(served []string) {
-	for _, kind := range served {
-		delete(l, kind)
-	}
-}
 
 // whyNotMapped returns Helm's refusal of an object of a late kind, or "".
 func (l lateKinds) whyNotMapped(object *unstructured.Unstructured) string {

@@ -9,7 +9,6 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 
-	"github.com/kubeverdict/kubeverdict/internal/objpath"
 	"github.com/kubeverdict/kubeverdict/internal/secret"
 )
 
@@ -21,10 +20,10 @@ type query struct {
 	APIVersion, Kind, Namespace, Name string
 }
 
-// answer holds at least one object, as JSON.
+// answer holds a JSON list of at least one object.
 type answer struct {
 	Query   query
-	Objects []json.RawMessage
+	Objects json.RawMessage
 }
 
 // lookup is the template function.
@@ -32,9 +31,7 @@ func (r *rendering) lookup(apiVersion, kind, namespace, name string) (map[string
 	asked := query{APIVersion: apiVersion, Kind: kind, Namespace: namespace, Name: name}
 	objects := []any{}
 	if i := slices.IndexFunc(r.Answers, func(a answer) bool { return a.Query == asked }); i >= 0 {
-		for _, object := range r.Answers[i].decoded() {
-			objects = append(objects, object)
-		}
+		_ = utiljson.Unmarshal(r.Answers[i].Objects, &objects) // We wrote it. Each call gets a copy, since a template can change it.
 	} else if !slices.Contains(r.Unanswered, asked) {
 		r.Unanswered = append(r.Unanswered, asked)
 	}
@@ -47,32 +44,20 @@ func (r *rendering) lookup(apiVersion, kind, namespace, name string) (map[string
 	return objects[0].(map[string]any), nil
 }
 
-// decoded returns fresh copies, since a template can change what it is given.
-func (a answer) decoded() []map[string]any {
-	objects := make([]map[string]any, len(a.Objects))
-	for i, text := range a.Objects {
-		_ = utiljson.Unmarshal(text, &objects[i]) // we wrote it
-	}
-	return objects
-}
-
 // find answers a query. An object that names no namespace is in the default one, or in none. Of two with one name, the later counts.
 func (q query) find(objects []*unstructured.Unstructured, defaultNamespace string, veil *secret.Veil) (answer, bool) {
-	found := map[string]json.RawMessage{}
+	found := map[string]any{}
 	for _, object := range objects {
 		if object.GetKind() != q.Kind || object.GetAPIVersion() != q.APIVersion || q.Name != "" && object.GetName() != q.Name {
 			continue
 		}
 		namespace := object.GetNamespace()
 		if q.Namespace == "" || q.Namespace == namespace || namespace == "" && q.Namespace == defaultNamespace {
-			found[q.key(object)], _ = json.Marshal(veil.Object(asStored(object))) // it came from JSON
+			found[q.key(object)] = veil.Object(AsStored(object))
 		}
 	}
-	result := answer{Query: q}
-	for _, key := range slices.Sorted(maps.Keys(found)) {
-		result.Objects = append(result.Objects, found[key])
-	}
-	return result, len(found) > 0
+	list, _ := json.Marshal(sortedValues(found)) // it came from JSON
+	return answer{Query: q, Objects: list}, len(found) > 0
 }
 
 func (q query) key(object *unstructured.Unstructured) string {
@@ -82,17 +67,15 @@ func (q query) key(object *unstructured.Unstructured) string {
 	return object.GetNamespace() + "/" + object.GetName()
 }
 
-// asStored moves a Secret's stringData into its data, as the server does.
-func asStored(object *unstructured.Unstructured) map[string]any {
+// AsStored moves a Secret's stringData into its data, as the server does.
+func AsStored(object *unstructured.Unstructured) map[string]any {
 	plain, ok := object.Object["stringData"].(map[string]any)
 	if !ok || object.GetKind() != "Secret" {
 		return object.Object
 	}
 	data := map[string]any{}
-	given, _ := objpath.Of("data").Get(object.Object)
-	if given, ok := given.(map[string]any); ok {
-		maps.Copy(data, given)
-	}
+	given, _ := object.Object["data"].(map[string]any)
+	maps.Copy(data, given)
 	for key, value := range plain {
 		text, _ := value.(string)
 		data[key] = base64.StdEncoding.EncodeToString([]byte(text))

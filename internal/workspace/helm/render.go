@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 
 	"helm.sh/helm/v4/pkg/chart/common"
 	chartutil "helm.sh/helm/v4/pkg/chart/v2/util"
@@ -26,11 +27,13 @@ const maxLookupRounds = 30
 // run is one rendering of a release, seen from the parent.
 type run struct {
 	release *Release
-	source  *source
 	job     job
 	output  output
-	tracer  *tracer
-	parsed  []parsedFile
+	// unpulled says why a remote dependency is missing, by the name that its archive would have.
+	unpulled map[string]*finding.Finding
+	// layers is the result of decodeLayers, once it is needed.
+	layers func() []layer
+	parsed []parsedFile
 	// lack is the result of lackOfAll.
 	lack sight.Holes
 }
@@ -98,7 +101,7 @@ func (r *Renderer) render(release *Release, j job, visible []*unstructured.Unstr
 	if r.around.Serves != nil && !release.WithoutClusterAPIs {
 		j.APIVersions = slices.Concat(j.APIVersions, r.around.Serves())
 	}
-	current := &run{release: release, job: j, source: &source{chart: &release.Chart, unpulled: map[string]*finding.Finding{}}}
+	current := &run{release: release, job: j, unpulled: map[string]*finding.Finding{}}
 	if fault := r.execute(current, visible); fault != nil {
 		return failed(fault)
 	}
@@ -118,11 +121,11 @@ func (r *Renderer) render(release *Release, j job, visible []*unstructured.Unstr
 }
 
 // lacking returns the files that the child has read, and that the deployer's copy does not have.
-func (s *source) lacking() []string {
-	if s.chart.Holds == nil {
+func (r *run) lacking() []string {
+	if r.release.Chart.Holds == nil {
 		return nil
 	}
-	return slices.DeleteFunc(slices.Sorted(maps.Values(s.Paths)), s.chart.Holds)
+	return slices.DeleteFunc(slices.Sorted(maps.Values(r.output.Paths)), r.release.Chart.Holds)
 }
 
 // execute runs a job until it has been given all that it asks for.
@@ -132,11 +135,10 @@ func (r *Renderer) execute(current *run, visible []*unstructured.Unstructured) (
 		if current.output, fault = Task.Run(r.Pool, current.job, place); fault != nil {
 			return fault
 		}
-		current.source.inventory = current.output.Inventory
-		if lacking := current.source.lacking(); len(lacking) > 0 {
+		if lacking := current.lacking(); len(lacking) > 0 {
 			current.job.Without = append(current.job.Without, lacking...)
 		} else if current.output.WantsPulled {
-			current.job.Pulled = current.source.pull(r.Pulled)
+			current.job.Pulled = current.pull(r.Pulled)
 		} else if !current.answerLookups(visible, r.Veil) {
 			return nil
 		}
@@ -156,7 +158,7 @@ func (r *run) answerLookups(visible []*unstructured.Unstructured, veil *secret.V
 }
 
 func (r *run) manifests() manifests {
-	r.tracer = newTracer(r.source, r.release.Values)
+	r.layers = sync.OnceValue(r.decodeLayers)
 	r.lack = r.lackOfAll()
 	result := manifests{recordIsTooLarge: r.output.RecordIsTooLarge, values: r.output.Merged}
 	for _, fault := range r.faults() {
@@ -178,7 +180,9 @@ func (r *run) manifests() manifests {
 		if isRepeat(template) {
 			continue
 		}
-		template.Source = r.sourceOf(template.origin)
+		if template.Source == nil {
+			template.Source = r.text(template.Input)
+		}
 		items := r.parse(template, template.Source)
 		r.parsed = append(r.parsed, parsedFile{template, items})
 		for _, item := range items {
@@ -189,24 +193,17 @@ func (r *run) manifests() manifests {
 	return result
 }
 
-func (r *run) sourceOf(file origin) []byte {
-	if file.Source != nil {
-		return file.Source
-	}
-	return r.source.text(file.Input)
-}
-
 // pathOf returns the name under which a file of the chart is reported. If the user does not have that file, it also returns the place that asks for it.
 func (r *run) pathOf(file origin) (string, *finding.Place) {
-	if !r.source.isUsers() {
+	if !r.isUsers() {
 		return file.Name, new(r.release.place())
 	}
-	if onDisk, ok := r.source.Paths[file.Input]; ok {
+	if onDisk, ok := r.output.Paths[file.Input]; ok {
 		return onDisk, nil
 	}
 	for part := range strings.SplitSeq(file.Name, "charts/") {
 		subchart, _, _ := strings.Cut(part, "/")
-		if pulled := r.source.Dependencies[subchart]; pulled.Archive != "" {
+		if pulled := r.output.Dependencies[subchart]; pulled.Archive != "" {
 			return file.Name, &pulled.Place
 		}
 	}
@@ -236,7 +233,7 @@ func (r *run) annotate(item *input.Item, template rendered) {
 		item.Fault = sight.Weigh(item.Fault, sight.Basis{AnyValue: true}, lack, r.release.Holes)
 		return
 	}
-	item.Trace = r.tracer.of(item, template.Input, template.Source)
+	item.Trace = r.traceOf(item, template.Input, template.Source)
 	item.Lack(slices.Concat(lack, r.standIns(item, template.Source))...)
 	r.doubtRedrawn(item, template)
 	if r.lack != nil {
@@ -251,12 +248,12 @@ func (r *run) annotate(item *input.Item, template rendered) {
 }
 
 func (r *run) whyMissing(subchart string) *finding.Finding {
-	wanted := r.source.Dependencies[subchart]
+	wanted := r.output.Dependencies[subchart]
 	place := wanted.Place
-	if place.File == "" || !r.source.isUsers() {
+	if place.File == "" || !r.isUsers() {
 		place = r.release.place()
 	}
-	if unpulled := r.source.unpulled[wanted.Archive]; unpulled != nil {
+	if unpulled := r.unpulled[wanted.Archive]; unpulled != nil {
 		return unpulled.Doubt.At(place, unpulled.Message)
 	}
 	return finding.NotBuilt.At(place, cmp.Or(wanted.Missing, "charts/ lacks the dependency "+subchart+": run `helm dependency build`"))
@@ -286,11 +283,11 @@ func (r *run) explain(failed failure) *finding.Finding {
 		place = r.release.Values[*failed.Layer].fault(message, place).Place
 		failed.Cause = causeValues
 	case failed.Value != nil:
-		if traced, ok := r.tracer.setAt(failed.Value); ok {
+		if traced, ok := r.setAt(failed.Value); ok {
 			place = traced
 		}
 	case failed.Key != nil && !r.release.isDeclared():
-		place = ValuesFile(place.File, r.source.text(chartFile)).Locate(failed.Key)
+		place = ValuesFile(place.File, r.text(chartFile)).Locate(failed.Key)
 	case failed.Name != "":
 		name, askedAt := r.pathOf(failed.origin)
 		if askedAt != nil {

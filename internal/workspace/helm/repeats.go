@@ -5,8 +5,6 @@ import (
 	"regexp"
 	"slices"
 
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-
 	"github.com/kubeverdict/kubeverdict/internal/input"
 )
 
@@ -27,7 +25,7 @@ func (j judgedDefinitions) add(file rendered, items []*input.Item) {
 	}
 	judged := definitionFile{text: file.Text}
 	for _, item := range items {
-		kind, _, _ := unstructured.NestedString(item.Object.Object, "spec", "names", "kind")
+		kind := DefinedKind(item.Object.Object).Kind
 		judged.uses = append(judged.uses, regexp.MustCompile(`kind"?:\s*["']?`+regexp.QuoteMeta(kind)+`\b`))
 	}
 	j[file.Name] = judged

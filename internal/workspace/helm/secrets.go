@@ -28,7 +28,7 @@ func (r *Renderer) withSecrets(first *run, visible []*unstructured.Unstructured)
 	if contents == nil {
 		return rendered
 	}
-	values, bound := first.tracer.merged(), false
+	values, bound := first.mergedValues(), false
 	objpath.Walk(values, func(path objpath.Path, value any) bool {
 		if goesInto(contents, path, secret.Text(value)) {
 			standIn := r.Veil.Bind(value)
@@ -41,7 +41,7 @@ func (r *Renderer) withSecrets(first *run, visible []*unstructured.Unstructured)
 	if bound && r.Veil.IsDrawn() {
 		j := first.job
 		j.Values, j.SkipSchema = append(slices.Clip(j.Values), InlineValues(values, nil)), true
-		again := &run{release: first.release, source: first.source, job: j}
+		again := &run{release: first.release, unpulled: first.unpulled, job: j}
 		if r.execute(again, visible) == nil && again.output.Failures == nil {
 			rendered = again.manifests()
 		}

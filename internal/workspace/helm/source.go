@@ -7,14 +7,6 @@ import (
 	"github.com/kubeverdict/kubeverdict/internal/lock"
 )
 
-// source is a chart as the parent knows it. It reads a file only to point at it.
-type source struct {
-	inventory
-	chart *Chart
-	// unpulled says why a remote dependency is missing, by the name that its archive would have.
-	unpulled map[string]*finding.Finding
-}
-
 // inventory is what the child found in a chart's folder.
 type inventory struct {
 	// Paths leads from the name of a file to where it is on the disk.
@@ -32,26 +24,26 @@ type remoteChart struct {
 }
 
 // isUsers reports whether the user has the chart's files, so that a fault can be placed in them.
-func (s *source) isUsers() bool {
-	return s.chart.Folder != "" && !s.chart.IsPulled
+func (r *run) isUsers() bool {
+	return r.release.Chart.Folder != "" && !r.release.Chart.IsPulled
 }
 
-// text returns the bytes of a file of the chart, or nil.
-func (s *source) text(name string) []byte {
-	onDisk, found := s.Paths[name]
+// text returns the bytes of a file of the chart, or nil. The parent reads a file only to point at it.
+func (r *run) text(name string) []byte {
+	onDisk, found := r.output.Paths[name]
 	if !found {
 		return nil
 	}
-	data, _ := s.chart.Files.ReadFile(onDisk) // The child has just read it.
+	data, _ := r.release.Chart.Files.ReadFile(onDisk) // The child has just read it.
 	return withoutMark(data)
 }
 
 // pull returns the archives of the remote dependencies that are to be had.
-func (s *source) pull(store *lock.Store) map[string][]byte {
+func (r *run) pull(store *lock.Store) map[string][]byte {
 	archives := map[string][]byte{}
-	for _, wanted := range s.Remote {
+	for _, wanted := range r.output.Remote {
 		packaged, missing := store.Chart(wanted.Chart)
-		archives[wanted.File], s.unpulled[wanted.File] = packaged.Data, missing
+		archives[wanted.File], r.unpulled[wanted.File] = packaged.Data, missing
 	}
 	return archives
 }

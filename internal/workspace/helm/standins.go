@@ -55,7 +55,7 @@ func (r *run) isLeftEmpty(item *input.Item, at objpath.Path, source []byte) bool
 	if value, _ := at.Get(item.Object.Object); len(at) == 0 || !isScalar(value) || strings.Contains(line, "default") {
 		return false
 	}
-	layers := r.tracer.layers()
+	layers := r.layers()
 	return slices.ContainsFunc(valueReference.FindAllStringSubmatch(line, -1), func(match []string) bool {
 		path := objpath.Of(strings.Split(match[1][1:], ".")...)
 		setBy := slices.IndexFunc(layers, func(l layer) bool { return path.IsIn(l.decoded) })

@@ -7,7 +7,6 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"sync"
 
 	"helm.sh/helm/v4/pkg/chart/v2/loader"
 
@@ -16,14 +15,9 @@ import (
 	"github.com/kubeverdict/kubeverdict/internal/objpath"
 )
 
-// tracer leads from a rendered field back to the value that filled it. Templates keep no
+// This file leads from a rendered field back to the value that filled it. Templates keep no
 // such record, so it looks for an equal value that the template's line or the field's name bears out.
 // It reads nothing until there is a fault to place.
-type tracer struct {
-	source *source
-	// layers has the highest precedence first, and ends with the chart's defaults.
-	layers func() []layer
-}
 
 // layer is Values, decoded.
 type layer struct {
@@ -31,22 +25,18 @@ type layer struct {
 	decoded map[string]any
 }
 
-func newTracer(chart *source, given []Values) *tracer {
-	t := &tracer{source: chart}
-	t.layers = sync.OnceValue(func() []layer {
-		var layers []layer
-		for _, values := range slices.Backward(given) {
-			layers = append(layers, decode(values))
-		}
-		return append(layers, t.defaults("")...)
-	})
-	return t
+// decodeLayers gives the highest precedence first, and ends with the chart's defaults.
+func (r *run) decodeLayers() (layers []layer) {
+	for _, values := range slices.Backward(r.release.Values) {
+		layers = append(layers, decode(values))
+	}
+	return append(layers, r.defaults("")...)
 }
 
-// merged returns a copy of the values that the user has, merged.
-func (t *tracer) merged() map[string]any {
+// mergedValues returns a copy of the values that the user has, merged.
+func (r *run) mergedValues() map[string]any {
 	merged := map[string]any{}
-	for _, l := range slices.Backward(t.layers()) {
+	for _, l := range slices.Backward(r.layers()) {
 		merged = loader.MergeMaps(merged, decode(l.Values).decoded)
 	}
 	return merged
@@ -58,10 +48,10 @@ func decode(values Values) layer {
 }
 
 // defaults returns the values.yaml of the chart whose files start with the prefix, if the user has it.
-func (t *tracer) defaults(prefix string) []layer {
+func (r *run) defaults(prefix string) []layer {
 	name := prefix + "values.yaml"
-	if onDisk, ok := t.source.Paths[name]; ok && t.source.isUsers() {
-		return []layer{decode(ValuesFile(onDisk, t.source.text(name)))}
+	if onDisk, ok := r.output.Paths[name]; ok && r.isUsers() {
+		return []layer{decode(ValuesFile(onDisk, r.text(name)))}
 	}
 	return nil
 }
@@ -81,10 +71,10 @@ func (l layer) place(at objpath.Path) (finding.Place, bool) {
 }
 
 // setAt returns where the value at a path is set, or else its nearest parent.
-func (t *tracer) setAt(at objpath.Path) (finding.Place, bool) {
+func (r *run) setAt(at objpath.Path) (finding.Place, bool) {
 	for ; len(at) > 0; at = at[:len(at)-1] {
-		for _, candidate := range t.layers() {
-			if _, ok := at.Get(candidate.decoded); ok {
+		for _, candidate := range r.layers() {
+			if at.IsIn(candidate.decoded) {
 				return candidate.place(at)
 			}
 		}
@@ -92,8 +82,8 @@ func (t *tracer) setAt(at objpath.Path) (finding.Place, bool) {
 	return finding.Place{}, false
 }
 
-// of returns the Trace of an item that a template rendered.
-func (t *tracer) of(item *input.Item, template string, source []byte) func(objpath.Path, bool) (finding.Place, bool) {
+// traceOf returns the Trace of an item that a template rendered.
+func (r *run) traceOf(item *input.Item, template string, source []byte) func(objpath.Path, bool) (finding.Place, bool) {
 	return func(at objpath.Path, inKey bool) (finding.Place, bool) {
 		value, ok := at.Get(item.Object.Object)
 		keys := keysOf(at)
@@ -105,9 +95,9 @@ func (t *tracer) of(item *input.Item, template string, source []byte) func(objpa
 		if f.keyInTemplate && (inKey || !strings.Contains(f.line, "{{") && isScalar(value)) {
 			return finding.Place{}, false
 		}
-		layers := t.layers()
+		layers := r.layers()
 		if subchart, _, ok := strings.Cut(template, "/templates/"); ok && strings.HasPrefix(template, "charts/") {
-			layers = slices.Concat(layers, t.defaults(path.Clean(subchart)+"/"))
+			layers = slices.Concat(layers, r.defaults(path.Clean(subchart)+"/"))
 		}
 		return f.findIn(layers)
 	}
@@ -187,10 +177,7 @@ func isOverridden(at objpath.Path, higher []layer) bool {
 	if list := slices.IndexFunc(at, func(step objpath.Step) bool { return step.IsIndex }); list >= 0 {
 		at = at[:list]
 	}
-	return slices.ContainsFunc(higher, func(l layer) bool {
-		_, ok := at.Get(l.decoded)
-		return ok
-	})
+	return slices.ContainsFunc(higher, func(l layer) bool { return at.IsIn(l.decoded) })
 }
 
 func sharedEnding(a, b []string) int {

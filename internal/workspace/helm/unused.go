@@ -74,9 +74,7 @@ func (r *rendering) setForSubcharts() map[string]any {
 		return nil
 	}
 	own, _ := readValues(text) // Helm has read it.
-	maps.DeleteFunc(own, func(key string, _ any) bool {
-		return !slices.ContainsFunc(r.chart.Dependencies(), func(subchart *helmchart.Chart) bool { return subchart.Name() == key })
-	})
+	maps.DeleteFunc(own, func(key string, _ any) bool { return !hasSubchart(r.chart, key) })
 	return own
 }
 
@@ -92,8 +90,7 @@ func noteDependencies(chart *helmchart.Chart, root *usage) {
 				root.at(strings.Split(strings.TrimSpace(condition), ".")...).isWhole = true
 			}
 			name := cmp.Or(dependency.Alias, dependency.Name)
-			isOn := slices.ContainsFunc(chart.Dependencies(), func(loaded *helmchart.Chart) bool { return loaded.Name() == name })
-			root.at(name).isWhole = root.at(name).isWhole || !isOn || dependency.ImportValues != nil
+			root.at(name).isWhole = root.at(name).isWhole || !hasSubchart(chart, name) || dependency.ImportValues != nil
 		}
 	}
 	for _, subchart := range chart.Dependencies() {
@@ -219,10 +216,10 @@ func (s *unusedSearch) meant(here places, at objpath.Path, key string) string {
 // unused places what the child found. The line is not shown, since the value may be a password.
 func (r *run) unused() (findings []finding.Finding) {
 	for _, value := range r.output.Unused {
-		if value.IsDefault && !r.source.isUsers() {
+		if value.IsDefault && !r.isUsers() {
 			continue
 		}
-		place, isWritten := r.tracer.setAt(value.At)
+		place, isWritten := r.setAt(value.At)
 		if !isWritten {
 			place = r.release.place()
 		}
