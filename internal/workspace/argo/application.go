@@ -20,7 +20,8 @@ import (
 
 // application is an Application while it is followed.
 type application struct {
-	subject
+	site *deployer.Site
+	item *input.Item
 	applicationSpec
 	name     string
 	sources  []placedSource
@@ -40,9 +41,9 @@ var (
 )
 
 func followApplication(site *deployer.Site, item *input.Item) deployer.Target {
-	a := &application{subject: subject{site: site, item: item}, name: item.Object.GetName()}
+	a := &application{site: site, item: item, name: item.Object.GetName()}
 	if err := decode(item.Object.Object["spec"], &a.applicationSpec); err != nil {
-		return deployer.Failed(a.refuse(specPath, "spec: "+err.Error()))
+		return deployer.Failed(a.site.Refuse(specPath, "spec: "+err.Error()))
 	}
 	a.sources = a.listSources()
 	if fault := a.whyInvalid(); fault != nil {
@@ -91,26 +92,26 @@ var refName = regexp.MustCompile(`^[\w-]+$`)
 func (a *application) whyInvalid() *finding.Finding {
 	const incomplete = "spec.source.repoURL and either spec.source.path or spec.source.chart are required"
 	if len(a.sources) == 0 {
-		return a.refuse(specPath, incomplete)
+		return a.site.Refuse(specPath, incomplete)
 	}
 	for i, s := range a.sources {
 		hasRef := s.Ref != "" && len(a.Sources) > 0
 		switch {
 		case s.RepoURL == "" || s.Path == "" && s.Chart == "" && !hasRef:
-			return a.refuse(s.at, incomplete)
+			return a.site.Refuse(s.at, incomplete)
 		case s.Chart != "" && s.TargetRevision == "":
-			return a.refuse(s.at, "spec.source.targetRevision is required if the manifest source is a helm chart")
+			return a.site.Refuse(s.at, "spec.source.targetRevision is required if the manifest source is a helm chart")
 		case hasRef && !refName.MatchString(s.Ref):
-			return a.refuse(s.at.Key("ref"), fmt.Sprintf("sources.ref %s cannot contain any special characters except '_' and '-'", s.Ref))
+			return a.site.Refuse(s.at.Key("ref"), fmt.Sprintf("sources.ref %s cannot contain any special characters except '_' and '-'", s.Ref))
 		case hasRef && slices.ContainsFunc(a.sources[:i], func(other placedSource) bool { return other.Ref == s.Ref }):
-			return a.refuse(s.at.Key("ref"), "invalid sources: multiple sources had the same `ref` key")
+			return a.site.Refuse(s.at.Key("ref"), "invalid sources: multiple sources had the same `ref` key")
 		}
 	}
 	switch to := a.Destination; {
 	case to.Name != "" && to.Server != "":
-		return a.refuse(destinationPath, fmt.Sprintf("application destination can't have both name and server defined: %s %s", to.Name, to.Server))
+		return a.site.Refuse(destinationPath, fmt.Sprintf("application destination can't have both name and server defined: %s %s", to.Name, to.Server))
 	case to.Name == "" && to.Server == "":
-		return a.refuse(destinationPath, "application destination has neither a name nor a server")
+		return a.site.Refuse(destinationPath, "application destination has neither a name nor a server")
 	}
 	return nil
 }

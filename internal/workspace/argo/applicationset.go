@@ -24,7 +24,8 @@ var templatePath = specPath.Key("template")
 
 // applicationSet is an ApplicationSet while it is followed.
 type applicationSet struct {
-	subject
+	site *deployer.Site
+	item *input.Item
 	applicationSetSpec
 	// calls counts the generators that have been run, which a matrix multiplies.
 	calls int
@@ -32,9 +33,9 @@ type applicationSet struct {
 
 // followSet returns the Applications that a set makes. They are followed in turn.
 func followSet(site *deployer.Site, item *input.Item) deployer.Target {
-	s := &applicationSet{subject: subject{site: site, item: item}}
+	s := &applicationSet{site: site, item: item}
 	if err := decode(item.Object.Object["spec"], &s.applicationSetSpec); err != nil {
-		return deployer.Failed(s.refuse(specPath, "spec: "+err.Error()))
+		return deployer.Failed(s.site.Refuse(specPath, "spec: "+err.Error()))
 	}
 	var target deployer.Target
 	target.Client = deployment.Client{Namespace: site.Namespace, Method: deployment.Replace, FieldManager: "argocd-applicationset-controller"}
@@ -47,7 +48,7 @@ func followSet(site *deployer.Site, item *input.Item) deployer.Target {
 		applications, fault := s.applicationsOf(g, at)
 		for _, application := range applications {
 			if name := application.Object.GetName(); names[name] {
-				fault = s.refuse(at, fmt.Sprintf("ApplicationSet %s contains applications with duplicate name: %s", item.Object.GetName(), name))
+				fault = s.site.Refuse(at, fmt.Sprintf("ApplicationSet %s contains applications with duplicate name: %s", item.Object.GetName(), name))
 			} else if invalid := s.whyNotNamed(application); invalid != nil {
 				target.Fail(invalid)
 			} else {
@@ -94,7 +95,7 @@ func (s *applicationSet) applicationsOf(g map[string]any, at objpath.Path) ([]*i
 		parts := pair.([]any)
 		application, err := s.newApplication(parts[0], parts[1].(string))
 		if err != nil {
-			return nil, s.refuse(specPath.Key("templatePatch"), "invalid templatePatch: it does not give a YAML map")
+			return nil, s.site.Refuse(specPath.Key("templatePatch"), "invalid templatePatch: it does not give a YAML map")
 		}
 		applications = append(applications, application)
 	}
@@ -114,7 +115,7 @@ func (s *applicationSet) fill(value any, sets []params, at objpath.Path) ([]any,
 		result = job.run()
 	}
 	if result.Error != "" {
-		return nil, s.refuse(at, result.Error)
+		return nil, s.site.Refuse(at, result.Error)
 	}
 	return result.Values, nil
 }

@@ -13,7 +13,6 @@ import (
 	"github.com/kubeverdict/kubeverdict/internal/finding"
 	"github.com/kubeverdict/kubeverdict/internal/input"
 	"github.com/kubeverdict/kubeverdict/internal/objpath"
-	"github.com/kubeverdict/kubeverdict/internal/sight"
 	"github.com/kubeverdict/kubeverdict/internal/workspace/deployer"
 	"github.com/kubeverdict/kubeverdict/internal/workspace/render"
 )
@@ -85,15 +84,4 @@ func fixedPart(pattern string) string {
 
 func kindOf(object *unstructured.Unstructured) schema.GroupKind {
 	return object.GroupVersionKind().GroupKind()
-}
-
-// subject is the object that is followed, and what can be seen from it.
-type subject struct {
-	site *deployer.Site
-	item *input.Item
-}
-
-// refuse returns Argo CD's objection to a field. It is only a doubt if the object may be changed before Argo CD reads it.
-func (s subject) refuse(at objpath.Path, message string) *finding.Finding {
-	return s.site.Weigh(finding.Refusal(s.item.Locate(at), message), sight.Field(at))
 }

@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
+	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
@@ -85,7 +86,7 @@ func (s *applicationSet) decodeGenerator(fields map[string]any, kind string, at 
 		value = filled[0]
 	}
 	if err := decode(value, &g); err != nil {
-		return g, s.refuse(at, err.Error())
+		return g, s.site.Refuse(at, err.Error())
 	}
 	return g, nil
 }
@@ -126,17 +127,13 @@ func flatten(nested params) map[string]string {
 		case map[string]any, []any:
 			return true
 		}
-		name := ""
+		names := make([]string, len(at))
 		for i, step := range at {
-			if i > 0 {
-				name += "."
+			if names[i] = step.Key; step.IsIndex {
+				names[i] = strconv.Itoa(step.Index)
 			}
-			if step.IsIndex {
-				step.Key = strconv.Itoa(step.Index)
-			}
-			name += step.Key
 		}
-		flat[name] = fmt.Sprint(value)
+		flat[strings.Join(names, ".")] = fmt.Sprint(value)
 		return true
 	})
 	return flat
@@ -148,7 +145,7 @@ func (s *applicationSet) selected(sets []params, selector *metav1.LabelSelector,
 	}
 	for _, requirement := range selector.MatchExpressions {
 		if _, known := operators[requirement.Operator]; !known {
-			return nil, s.refuse(at, fmt.Sprintf("%q is not a valid label selector operator", requirement.Operator))
+			return nil, s.site.Refuse(at, fmt.Sprintf("%q is not a valid label selector operator", requirement.Operator))
 		}
 	}
 	return slices.DeleteFunc(sets, func(set params) bool { return !matches(selector, flatten(set)) }), nil
@@ -177,14 +174,14 @@ func (s *applicationSet) list(g *listGenerator, at objpath.Path) ([]params, *fin
 	for i, element := range g.Elements {
 		for _, key := range slices.Sorted(maps.Keys(element)) {
 			if _, isText := element[key].(string); !isText && !s.GoTemplate && key != "values" {
-				return nil, s.refuse(at.Key("elements").Index(i).Key(key), "error parsing value as string: without goTemplate, "+key+" must be a string")
+				return nil, s.site.Refuse(at.Key("elements").Index(i).Key(key), "error parsing value as string: without goTemplate, "+key+" must be a string")
 			}
 		}
 		sets = append(sets, s.shaped(element))
 	}
 	more, err := fromYAML[[]params](g.ElementsYAML)
 	if err != nil {
-		return nil, s.refuse(at.Key("elementsYaml"), "elementsYaml is not a YAML list of maps")
+		return nil, s.site.Refuse(at.Key("elementsYaml"), "elementsYaml is not a YAML list of maps")
 	}
 	return append(sets, more...), nil
 }
@@ -195,15 +192,16 @@ var readsClusterMetadata = regexp.MustCompile(`\{\{[^}]*\bmetadata\b`).Match
 func (s *applicationSet) clusters(g *clusterGenerator, at objpath.Path) ([]params, *finding.Finding) {
 	selector, err := metav1.LabelSelectorAsSelector(&g.Selector)
 	if err != nil {
-		return nil, s.refuse(at.Key("selector"), "error converting label selector: "+err.Error())
+		return nil, s.site.Refuse(at.Key("selector"), "error converting label selector: "+err.Error())
 	}
 	registered := registrations(s.site, "cluster")
-	if slices.ContainsFunc(registered, func(r registration) bool { return r.isEncrypted && selector.Matches(labels.Set(r.labels)) }) {
-		return nil, finding.Encrypted.At(s.item.Locate(at), "the generator clusters reads a Secret that is encrypted")
-	}
 	var sets []params
 	for _, r := range registered {
-		if selector.Matches(labels.Set(r.labels)) {
+		switch {
+		case !selector.Matches(labels.Set(r.labels)):
+		case r.isEncrypted:
+			return nil, finding.Encrypted.At(s.item.Locate(at), "the generator clusters reads a Secret that is encrypted")
+		default:
 			sets = append(sets, s.clusterParams(r))
 		}
 	}
@@ -236,7 +234,7 @@ func (s *applicationSet) clusterParams(r registration) params {
 
 func (s *applicationSet) matrix(g *combination, at objpath.Path, outer params) ([]params, *finding.Finding) {
 	if len(g.Generators) != 2 {
-		return nil, s.refuse(at, fmt.Sprintf("found %d generators, Matrix support only two", len(g.Generators)))
+		return nil, s.site.Refuse(at, fmt.Sprintf("found %d generators, Matrix support only two", len(g.Generators)))
 	}
 	firsts, fault := s.generate(g.Generators[0], at.Key("generators").Index(0), outer)
 	if fault != nil {
@@ -250,7 +248,7 @@ func (s *applicationSet) matrix(g *combination, at objpath.Path, outer params) (
 		}
 		for _, second := range seconds {
 			if key := clash(first, second); key != "" && !s.GoTemplate {
-				return nil, s.refuse(at, "failed to combine the parameters of the matrix generator: found duplicate key "+key+" with different value")
+				return nil, s.site.Refuse(at, "failed to combine the parameters of the matrix generator: found duplicate key "+key+" with different value")
 			}
 			sets = append(sets, overlay(second, first).(params))
 		}
@@ -274,7 +272,7 @@ func clash(a, b params) string {
 // merge gives the first generator's sets, each overridden by the later sets that agree with it on the keys.
 func (s *applicationSet) merge(g *combination, at objpath.Path, outer params) ([]params, *finding.Finding) {
 	if len(g.Generators) < 2 || len(g.MergeKeys) == 0 {
-		return nil, s.refuse(at, "Merge requires two or more generators, and at least one of mergeKeys")
+		return nil, s.site.Refuse(at, "Merge requires two or more generators, and at least one of mergeKeys")
 	}
 	var base []params
 	var baseIndexes map[string]int
@@ -285,7 +283,7 @@ func (s *applicationSet) merge(g *combination, at objpath.Path, outer params) ([
 		}
 		indexes, unique := indexByKeys(sets, g.MergeKeys)
 		if !unique {
-			return nil, s.refuse(at.Key("generators").Index(i), "the parameters from a generator were not unique by the given mergeKeys")
+			return nil, s.site.Refuse(at.Key("generators").Index(i), "the parameters from a generator were not unique by the given mergeKeys")
 		}
 		if i == 0 {
 			base, baseIndexes = sets, indexes

@@ -27,7 +27,7 @@ func (s *applicationSet) git(g *gitGenerator, at objpath.Path) ([]params, *findi
 			starts = append(starts, start)
 		}
 	}
-	top, fault := s.findTop(g.RepoURL, g.Revision, starts, s.item.Locate(at.Key("repoURL")))
+	top, fault := findTop(s.site, g.RepoURL, g.Revision, starts, s.item.Locate(at.Key("repoURL")))
 	if fault != nil {
 		return nil, fault
 	}
@@ -108,7 +108,7 @@ func (s *applicationSet) readParams(top deployer.Folder, name string, at objpath
 	}
 	several, err := fromYAML[[]params](string(text))
 	if err != nil {
-		return nil, s.refuse(at, fmt.Sprintf("unable to process file '%s': it is neither a map nor a list of maps, in YAML or JSON", name))
+		return nil, s.site.Refuse(at, fmt.Sprintf("unable to process file '%s': it is neither a map nor a list of maps, in YAML or JSON", name))
 	}
 	return several, nil
 }

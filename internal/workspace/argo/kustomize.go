@@ -59,7 +59,7 @@ func (a *application) refuseOverwrites(k *types.Kustomization, s placedSource) {
 	refuse := func(noun, field, force string, added, present map[string]string) {
 		for _, key := range slices.Sorted(maps.Keys(added)) {
 			if _, has := present[key]; has {
-				a.target.Fail(a.refuse(s.at.Key("kustomize").Key(field).Key(key), noun+" "+key+" already in kustomization file; set "+force+" to override it"))
+				a.target.Fail(a.site.Refuse(s.at.Key("kustomize").Key(field).Key(key), noun+" "+key+" already in kustomization file; set "+force+" to override it"))
 			}
 		}
 	}

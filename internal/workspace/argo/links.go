@@ -23,7 +23,7 @@ func (a *application) whyNotRead(s placedSource, folder deployer.Folder) *findin
 		return nil
 	}
 	const name = "argocd-cmd-params-cm"
-	refusal := a.refuse(s.at.Key("repoURL"), "repository contains out-of-bounds symlinks. file: "+link)
+	refusal := a.site.Refuse(s.at.Key("repoURL"), "repository contains out-of-bounds symlinks. file: "+link)
 	parameters := a.site.Find(deployer.Ref{Kind: configMapKind, Name: name})
 	if parameters == nil {
 		return sight.Weigh(refusal, sight.Basis{}, sight.Holes{sight.Without(unseenParameters, name+", which may allow them")})

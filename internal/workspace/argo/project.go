@@ -61,12 +61,12 @@ func (p *project) objectionsTo(a *application) []*finding.Finding {
 	for _, s := range a.sources {
 		if !p.allowsRepository(s.RepoURL) {
 			message := fmt.Sprintf("application repo %s is not permitted in project '%s'", credentials.ReplaceAllString(s.RepoURL, "://"), p.name)
-			faults = append(faults, a.refuse(s.at.Key("repoURL"), message))
+			faults = append(faults, a.site.Refuse(s.at.Key("repoURL"), message))
 		}
 	}
 	if to := a.Destination; !p.allowsNamespace(to.Namespace) {
 		const format = "application destination server '%s' and namespace '%s' do not match any of the allowed destinations in project '%s'"
-		faults = append(faults, a.refuse(destinationPath, fmt.Sprintf(format, cmp.Or(to.Name, to.Server), to.Namespace, p.name)))
+		faults = append(faults, a.site.Refuse(destinationPath, fmt.Sprintf(format, cmp.Or(to.Name, to.Server), to.Namespace, p.name)))
 	}
 	return faults
 }
@@ -93,7 +93,7 @@ func (p *project) impersonate(a *application) {
 	}
 	if enforced, known := setting(a.site, "application.sync.impersonation.enforced"); known && enforced != "false" {
 		const format = "no matching service account found for destination server %s and namespace %s in project '%s'"
-		a.target.Fail(a.refuse(destinationPath, fmt.Sprintf(format, cmp.Or(p.cluster.server, p.cluster.name), namespace, p.name)))
+		a.target.Fail(a.site.Refuse(destinationPath, fmt.Sprintf(format, cmp.Or(p.cluster.server, p.cluster.name), namespace, p.name)))
 	}
 }
 

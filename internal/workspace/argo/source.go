@@ -114,9 +114,9 @@ func (a *application) resolve(s placedSource) (folder deployer.Folder, fault *fi
 	case fault != nil:
 		return folder, a.site.Weigh(fault, sight.Field(s.at.Key("path")))
 	case strings.HasPrefix(s.Path, "/"):
-		return folder, a.refuse(s.at.Key("path"), s.Path+": app path is absolute")
+		return folder, a.site.Refuse(s.at.Key("path"), s.Path+": app path is absolute")
 	case !folder.Files.IsFolder(folder.Path):
-		return folder, a.refuse(s.at.Key("path"), s.Path+": app path is not a directory")
+		return folder, a.site.Refuse(s.at.Key("path"), s.Path+": app path is not a directory")
 	}
 	return folder, nil
 }
@@ -167,11 +167,11 @@ func (a *application) renderFolder(s placedSource, folder deployer.Folder) {
 	case s.Plugin != nil:
 		a.render(s)
 	case len(named) > 1:
-		a.target.Fail(a.refuse(s.at, "multiple application sources defined: "+strings.Join(named, ",")))
+		a.target.Fail(a.site.Refuse(s.at, "multiple application sources defined: "+strings.Join(named, ",")))
 	case isSet(s.Kustomize) && !hasKustomization:
-		a.target.Fail(a.refuse(s.at.Key("kustomize"), fmt.Sprintf("the source has options for kustomize, but %s has no kustomization", s.Path)))
+		a.target.Fail(a.site.Refuse(s.at.Key("kustomize"), fmt.Sprintf("the source has options for kustomize, but %s has no kustomization", s.Path)))
 	case isSet(s.Helm) && !hasChart:
-		a.target.Fail(a.refuse(s.at.Key("helm"), fmt.Sprintf("the source has options for Helm, but %s has no Chart.yaml", s.Path)))
+		a.target.Fail(a.site.Refuse(s.at.Key("helm"), fmt.Sprintf("the source has options for Helm, but %s has no Chart.yaml", s.Path)))
 	case isSet(s.Kustomize), len(named) == 0 && hasKustomization:
 		a.renderKustomization(s, folder)
 	case isSet(s.Helm), len(named) == 0 && hasChart:

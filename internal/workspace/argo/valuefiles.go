@@ -69,7 +69,7 @@ func (c *chartCall) readURL(scheme, url string, at objpath.Path) []valueFile {
 }
 
 func (c *chartCall) missing(name string, at objpath.Path, holes sight.Holes) {
-	fault := sight.Weigh(c.refuse(at, "the file of values "+name+" does not exist"), sight.Basis{}, holes)
+	fault := sight.Weigh(c.site.Refuse(at, "the file of values "+name+" does not exist"), sight.Basis{}, holes)
 	if slices.ContainsFunc(c.sources, func(s placedSource) bool { return s.Chart == "" && gitSource("", s.TargetRevision, "").Pinned }) {
 		fault = sight.Weigh(fault, sight.Basis{}, sight.Holes{sight.Without(deployer.Elsewhere, "the pinned revision, which may have it")})
 	}
@@ -85,7 +85,7 @@ func (c *chartCall) locateFile(name string, at objpath.Path) (from deployer.Fold
 		within = path.Clean(c.expand(c.source, rest))
 		from, ok = c.referenced(c.sources[ref], within, at)
 	case isReference(first):
-		c.stop(c.refuse(at, fmt.Sprintf("source referenced %q, but no source has a 'ref' field of that name", first)))
+		c.stop(c.site.Refuse(at, fmt.Sprintf("source referenced %q, but no source has a 'ref' field of that name", first)))
 	case c.folder == nil:
 		c.lack(at, NeedsArgo, name+", which is within the chart")
 	case path.IsAbs(within):
@@ -94,7 +94,7 @@ func (c *chartCall) locateFile(name string, at objpath.Path) (from deployer.Fold
 		from, within, ok = *c.folder, path.Join(c.source.Path, within), true
 	}
 	if ok && !fs.ValidPath(within) {
-		c.stop(c.refuse(at, "error resolving value file path: "+name+" is outside the repository"))
+		c.stop(c.site.Refuse(at, "error resolving value file path: "+name+" is outside the repository"))
 		ok = false
 	}
 	return from, within, ok
@@ -127,7 +127,7 @@ func (c *chartCall) referenced(ref placedSource, file string, at objpath.Path) (
 			}
 		}
 	}
-	folder, fault := c.findTop(ref.RepoURL, ref.TargetRevision, clues, c.item.Locate(ref.at))
+	folder, fault := findTop(c.site, ref.RepoURL, ref.TargetRevision, clues, c.item.Locate(ref.at))
 	if fault != nil {
 		c.lack(at, fault.Doubt, fmt.Sprintf("$%s/%s, whose repository is not here", ref.Ref, file))
 	}
@@ -135,12 +135,12 @@ func (c *chartCall) referenced(ref placedSource, file string, at objpath.Path) (
 }
 
 // findTop returns the top of a repository. It is this one if it has one of the paths.
-func (s subject) findTop(url, revision string, paths []string, place finding.Place) (deployer.Folder, *finding.Finding) {
+func findTop(site *deployer.Site, url, revision string, paths []string, place finding.Place) (deployer.Folder, *finding.Finding) {
 	for _, clue := range paths {
-		if folder, fault, isHere := s.site.Here(gitSource(url, revision, clue), place); isHere && fault == nil {
+		if folder, fault, isHere := site.Here(gitSource(url, revision, clue), place); isHere && fault == nil {
 			folder.Path = folder.Top
 			return folder, nil
 		}
 	}
-	return s.site.Resolve(gitSource(url, revision, ""), place)
+	return site.Resolve(gitSource(url, revision, ""), place)
 }

@@ -51,6 +51,11 @@ func (s *Site) Weigh(refusal *finding.Finding, basis sight.Basis) *finding.Findi
 	return sight.Weigh(refusal, basis, s.step.item.Holes, s.Parent)
 }
 
+// Refuse returns a deployer's objection to a field. It is only a doubt if the object may be changed before the deployer reads it.
+func (s *Site) Refuse(at objpath.Path, message string) *finding.Finding {
+	return s.Weigh(finding.Refusal(s.step.item.Locate(at), message), sight.Field(at))
+}
+
 // Key is the same for the followed object in two revisions, and differs between objects and between clusters.
 func (s *Site) Key() string {
 	return s.walk.nameOf(s.step.cluster) + ": " + s.step.String()

@@ -1,7 +1,6 @@
 package flux
 
 import (
-	"fmt"
 	"sync"
 
 	fluxapi "github.com/fluxcd/pkg/apis/kustomize"
@@ -9,9 +8,7 @@ import (
 	"github.com/google/cel-go/cel"
 	"github.com/google/cel-go/ext"
 
-	"github.com/kubeverdict/kubeverdict/internal/finding"
 	"github.com/kubeverdict/kubeverdict/internal/objpath"
-	"github.com/kubeverdict/kubeverdict/internal/sight"
 	"github.com/kubeverdict/kubeverdict/internal/workspace/deployer"
 )
 
@@ -25,10 +22,7 @@ var expressionEnvironment = sync.OnceValue(func() *cel.Env {
 
 // checkExpressions refuses the CEL that a controller cannot read. It then applies nothing.
 func (f followed) checkExpressions(target *deployer.Target, checks []fluxapi.CustomHealthCheck, dependencies []meta.DependencyReference) {
-	refuse := func(at objpath.Path, why string) {
-		fault := finding.Refusal(f.item.Locate(at), fmt.Sprintf("%s: %s", at, why))
-		target.Fail(f.site.Weigh(fault, sight.Field(at)))
-	}
+	refuse := func(at objpath.Path, why string) { target.Fail(f.site.Refuse(at, at.String()+": "+why)) }
 	const unparsed = "failed to parse the CEL expression: "
 	for i, check := range checks {
 		for _, field := range [][2]string{{"current", check.Current}, {"failed", check.Failed}, {"inProgress", check.InProgress}} {
