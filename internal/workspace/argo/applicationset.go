@@ -3,10 +3,10 @@ package argo
 import (
 	"encoding/json"
 	"fmt"
-	"maps"
 	"slices"
 
 	jsonpatch "gopkg.in/evanphx/json-patch.v4"
+	"helm.sh/helm/v4/pkg/chart/v2/loader"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 	"k8s.io/apimachinery/pkg/util/validation"
@@ -82,9 +82,8 @@ func (s *applicationSet) applicationsOf(g map[string]any, at objpath.Path) ([]*i
 	}
 	template := s.Template
 	for _, body := range g {
-		if own, ok := objpath.Of("template").Get(body); ok {
-			template, _ = overlay(template, withoutEmpty(own)).(map[string]any)
-		}
+		own, _ := objpath.Of("template").Get(body)
+		template = loader.MergeMaps(template, withoutEmpty(own))
 	}
 	filled, fault := s.fill([]any{template, s.TemplatePatch}, sets, templatePath)
 	if fault != nil {
@@ -133,11 +132,12 @@ func (s *applicationSet) newApplication(template any, patch string) (*input.Item
 	if err := utiljson.Unmarshal(text, &fields); err != nil {
 		return nil, err
 	}
+	metadata, _ := fields["metadata"].(map[string]any)
 	object := &unstructured.Unstructured{Object: map[string]any{
-		"apiVersion": group + "/v1alpha1", "kind": applicationKind.Kind, "metadata": overlay(fields["metadata"], map[string]any{}), "spec": fields["spec"],
+		"apiVersion": group + "/v1alpha1", "kind": applicationKind.Kind, "metadata": loader.MergeMaps(metadata, nil), "spec": fields["spec"],
 	}}
 	if project, ok := objpath.Of("spec", "project").Get(template); ok { // no patch may change it
-		object.Object["spec"] = overlay(fields["spec"], map[string]any{"project": project})
+		object.Object = loader.MergeMaps(object.Object, map[string]any{"spec": map[string]any{"project": project}})
 	}
 	object.SetNamespace(s.site.Namespace)
 	if !s.SyncPolicy.PreserveResourcesOnDeletion && len(object.GetFinalizers()) == 0 {
@@ -153,31 +153,15 @@ func (s *applicationSet) newApplication(template any, patch string) (*input.Item
 	return item, nil
 }
 
-// overlay merges two values. Where both have something but a map, the upper one wins.
-func overlay(lower, upper any) any {
-	below, isMap := lower.(map[string]any)
-	above, alsoMap := upper.(map[string]any)
-	if !isMap || !alsoMap {
-		return upper
-	}
-	merged := make(map[string]any, len(below)+len(above))
-	maps.Copy(merged, below)
-	for key, value := range above {
-		merged[key] = overlay(below[key], value)
-	}
-	return merged
-}
-
 // withoutEmpty drops what a generator's template holds only because the CRD requires it.
-func withoutEmpty(value any) any {
-	entries, ok := value.(map[string]any)
-	if !ok {
-		return value
-	}
+func withoutEmpty(value any) map[string]any {
+	entries, _ := value.(map[string]any)
 	kept := map[string]any{}
 	for key, entry := range entries {
-		if entry != nil && entry != "" {
+		if _, isMap := entry.(map[string]any); isMap {
 			kept[key] = withoutEmpty(entry)
+		} else if entry != nil && entry != "" {
+			kept[key] = entry
 		}
 	}
 	return kept

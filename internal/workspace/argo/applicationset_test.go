@@ -42,6 +42,7 @@ func TestGenerators(t *testing.T) {
 		"one name twice":         {set("same", "generators: ["+two+"]"), []string{"same.", "denied: ApplicationSet all contains applications with duplicate name: same"}},
 		"a selector":             {set("{{x}}", "generators: [{list: {elements: [{x: a}, {x: b}]}, selector: {matchExpressions: [{key: x, operator: NotIn, values: [a]}]}}]"), []string{"b."}},
 		"a generator's template": {set("{{x}}", "generators: [{list: {elements: [{x: a}], template: {metadata: {name: 'own-{{x}}'}, spec: {project: ''}}}}]"), []string{"own-a."}},
+		"one that is left empty": {set("{{x}}", "generators: [{list: {elements: [{x: a}], template: null}}]"), []string{"a."}},
 		"a patch":                {set("{{ .x }}", modern+`templatePatch: '{{ if eq .x "b" }}metadata: {name: patched}{{ end }}', generators: [`+two+"]"), []string{"a.", "patched."}},
 		"another generator":      {set("{{x}}", "generators: [{pullRequest: {}}, "+two+"]"), []string{"unknown: the generator pullRequest is not run", "a.", "b."}},
 

@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 
+	"helm.sh/helm/v4/pkg/chart/v2/loader"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
@@ -98,7 +99,7 @@ func (s *applicationSet) addValues(values any, sets []params, at objpath.Path, o
 	}
 	visible := make([]params, len(sets))
 	for i, set := range sets {
-		visible[i] = overlay(set, outer).(params)
+		visible[i] = loader.MergeMaps(set, outer)
 	}
 	filled, fault := s.fill(values, visible, at)
 	for i, value := range filled {
@@ -242,7 +243,7 @@ func (s *applicationSet) matrix(g *combination, at objpath.Path, outer params) (
 	}
 	var sets []params
 	for _, first := range firsts {
-		seconds, fault := s.generate(g.Generators[1], at.Key("generators").Index(1), overlay(first, outer).(params))
+		seconds, fault := s.generate(g.Generators[1], at.Key("generators").Index(1), loader.MergeMaps(first, outer))
 		if fault != nil {
 			return nil, fault
 		}
@@ -250,7 +251,7 @@ func (s *applicationSet) matrix(g *combination, at objpath.Path, outer params) (
 			if key := clash(first, second); key != "" && !s.GoTemplate {
 				return nil, s.site.Refuse(at, "failed to combine the parameters of the matrix generator: found duplicate key "+key+" with different value")
 			}
-			sets = append(sets, overlay(second, first).(params))
+			sets = append(sets, loader.MergeMaps(second, first))
 		}
 		if len(sets) > maxGenerated {
 			return nil, s.tooMany(at)
@@ -291,7 +292,7 @@ func (s *applicationSet) merge(g *combination, at objpath.Path, outer params) ([
 		}
 		for key, index := range indexes {
 			if target, ok := baseIndexes[key]; ok {
-				base[target] = overlay(base[target], sets[index]).(params)
+				base[target] = loader.MergeMaps(base[target], sets[index])
 			}
 		}
 	}
