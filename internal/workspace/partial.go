@@ -11,6 +11,7 @@ import (
 	"github.com/kubeverdict/kubeverdict/internal/input"
 	"github.com/kubeverdict/kubeverdict/internal/objpath"
 	"github.com/kubeverdict/kubeverdict/internal/sight"
+	"github.com/kubeverdict/kubeverdict/internal/workspace/deployer"
 )
 
 // This file says when a root may have a parent that we have not seen, and what follows from that.
@@ -21,14 +22,14 @@ func (r *reader) isPartial(t *root) bool {
 
 // seesAllOf reports whether the command line names the whole of the repository that a root leads into.
 func (r *reader) seesAllOf(t *root) bool {
-	for _, s := range t.seeds {
-		for _, lead := range s.leads {
-			if slices.ContainsFunc(r.paths, func(path string) bool { return path != input.Stdin && confine.Holds(r.files.Real(path), lead.Top) }) {
-				return true
-			}
-		}
-	}
-	return false
+	return slices.ContainsFunc(t.seeds, func(s *seed) bool {
+		return slices.ContainsFunc(s.leads, func(lead deployer.Lead) bool { return r.isAskedFor(lead.Top) })
+	})
+}
+
+// isAskedFor reports whether the command line names a real path, or a folder that holds it.
+func (r *reader) isAskedFor(resolved string) bool {
+	return slices.ContainsFunc(r.paths, func(path string) bool { return path != input.Stdin && confine.Holds(r.files.Real(path), resolved) })
 }
 
 // mayHaveParent reports whether there is a sign that a root's objects are not meant to be applied as they stand.
@@ -41,9 +42,8 @@ func (r *reader) mayHaveParent(t *root, roots []*root) bool {
 // isPartOfCheckout reports whether a root was found in a folder that is less than its whole checkout.
 func (r *reader) isPartOfCheckout(t *root) bool {
 	checkout := r.files.Checkout(t.folder)
-	isWhole := func(path string) bool { return confine.Holds(r.files.Real(path), checkout) }
 	isNamed := func(s *seed) bool { return s.manifest.Named }
-	return checkout != "" && !slices.ContainsFunc(r.paths, isWhole) && !slices.ContainsFunc(t.seeds, isNamed)
+	return checkout != "" && !r.isAskedFor(checkout) && !slices.ContainsFunc(t.seeds, isNamed)
 }
 
 // parentOf returns the hole of a root that something which we have not seen may patch.

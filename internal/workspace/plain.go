@@ -25,11 +25,11 @@ func (r *reader) readPlain(files []input.File) {
 		// Only what is built of it is sent, so nothing changes these.
 		return input.Manifest{File: file, Items: r.options.Shelf.Items(file.Path, file.From.Digest(file.Path), func() []byte { return data })}
 	})
-	assertions := findAssertions(r.files, r.manifests)
+	assertions := r.findAssertions()
 	for i := range r.manifests {
 		manifest := &r.manifests[i]
 		built := r.survey.Builds(manifest.Path)
-		if !built && assertions.holds(manifest.File) {
+		if !built && r.isAssertion(manifest.File, assertions) {
 			r.skip(manifest.Path, "a test's assertion")
 			continue
 		}
@@ -62,11 +62,10 @@ func (r *reader) prepare(manifest *input.Manifest) {
 		return
 	}
 	manifest.Items = slices.DeleteFunc(manifest.Items, func(item *input.Item) bool {
-		kind := item.ToolConfiguration()
-		if kind == "" || r.options.IsState && item.DescribesCluster() {
+		if !r.configuresTool(item) {
 			return false
 		}
-		manifest.Skip = "configures a tool (" + kind + ")"
+		manifest.Skip = "configures a tool (" + item.ToolConfiguration() + ")"
 		return true
 	})
 	if manifest.Named && len(manifest.Items) > 0 || slices.ContainsFunc(manifest.Items, func(item *input.Item) bool { return item.Object != nil }) {

@@ -13,7 +13,7 @@ import (
 // plainRoots groups the plain files that are neither claimed nor followed yet. A folder is one root, and takes
 // in those below it. The folders that lead to nothing here share one root, as all plain files share a cluster.
 // Two folders that hold an object of the same name are different clusters, and never share.
-func (r *reader) plainRoots(seeds map[string]*seed, followed []*root) []*root {
+func (r *reader) plainRoots(followed []*root) []*root {
 	taken := map[*seed]bool{}
 	for _, t := range followed {
 		for _, s := range t.seeds {
@@ -21,7 +21,7 @@ func (r *reader) plainRoots(seeds map[string]*seed, followed []*root) []*root {
 		}
 	}
 	byFolder := map[string][]*seed{}
-	for _, s := range seeds {
+	for _, s := range r.seeds {
 		if s.isPlain && !taken[s] && !r.claimed[s.real] {
 			folder := filepath.Dir(s.real)
 			byFolder[folder] = append(byFolder[folder], s)

@@ -33,9 +33,7 @@ func (r *reader) followReleases() []*root {
 	var roots []*root
 	for _, release := range r.options.Configured {
 		chart := r.files.Real(release.Chart)
-		if !slices.ContainsFunc(r.paths, func(path string) bool {
-			return confine.Holds(r.files.Real(path), chart) || confine.Holds(r.files.Real(path), r.files.Real(release.Declared.File))
-		}) {
+		if !r.isAskedFor(chart) && !r.isAskedFor(r.files.Real(release.Declared.File)) {
 			continue
 		}
 		name := cmp.Or(release.Cluster, defaultCluster)

@@ -55,7 +55,7 @@ func (r *reader) followRoots(builds []*build) []*root {
 	}
 	var roots []*root
 	for {
-		candidates := slices.Concat(r.buildRoots(builds, r.seeds), r.plainRoots(r.seeds, roots))
+		candidates := slices.Concat(r.buildRoots(builds), r.plainRoots(roots))
 		if len(candidates) == 0 {
 			return roots
 		}
@@ -69,12 +69,12 @@ func (r *reader) followRoots(builds []*build) []*root {
 	}
 }
 
-func (r *reader) buildRoots(builds []*build, seeds map[string]*seed) []*root {
+func (r *reader) buildRoots(builds []*build) []*root {
 	var roots []*root
 	for _, b := range builds {
 		var own []*seed
 		for _, path := range b.resources {
-			if s := seeds[path]; s != nil {
+			if s := r.seeds[path]; s != nil {
 				own = append(own, s)
 			}
 		}

@@ -51,14 +51,12 @@ func (a *application) renderChart(s placedSource, chart helm.Chart, folder *depl
 	}
 	c.release.Holes = slices.Concat(c.release.Holes, a.item.Holes.Of(sight.Input), a.unseenOptions(s))
 	if folder != nil {
+		a.target.Uses = append(a.target.Uses, folder.Path)
 		if fault := whyNoDependencies(*folder); fault != nil {
 			a.failTool(s, *folder, fault)
 		}
 	}
 	a.add(substitute.AsWritten, a.site.Helm.Template(c.release)...)
-	if folder != nil {
-		a.target.Uses = append(a.target.Uses, folder.Path)
-	}
 }
 
 func (c *chartCall) addValueFile(name string, at objpath.Path) {

@@ -150,10 +150,7 @@ func templateFuncs() template.FuncMap {
 	}
 	functions["normalize"] = normalize
 	functions["slugify"] = slugify
-	functions["toYaml"] = func(value any) (string, error) {
-		text, err := yaml.Marshal(value)
-		return strings.TrimSuffix(string(text), "\n"), err
-	}
+	functions["toYaml"] = helm.ToYAML
 	functions["fromYaml"] = fromYAML[map[string]any]
 	functions["fromYamlArray"] = fromYAML[[]any]
 	return functions

@@ -205,11 +205,8 @@ type combination struct {
 
 // decode fills in a struct from a part of an object. Its error names the field that has the wrong type.
 func decode(value, into any) error {
-	text, err := json.Marshal(value)
-	if err != nil {
-		return err
-	}
-	err = strictjson.UnmarshalCaseSensitivePreserveInts(text, into)
+	text, _ := json.Marshal(value) // It came from JSON.
+	err := strictjson.UnmarshalCaseSensitivePreserveInts(text, into)
 	if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
 		got, _, _ := strings.Cut(mismatch.Value, " ")
 		return errors.New(strings.TrimSpace(fmt.Sprintf("%s must be of type %s, not %s", mismatch.Field, typeName(mismatch.Type), got)))

@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/kubeverdict/kubeverdict/internal/deployment"
 	"github.com/kubeverdict/kubeverdict/internal/finding"
 	"github.com/kubeverdict/kubeverdict/internal/input"
 	"github.com/kubeverdict/kubeverdict/internal/sight"
@@ -168,5 +167,5 @@ func (w *walk) reportMissing(s *step, dependency Dependency) {
 
 // failed reports whether a step has files here that gave no objects.
 func (s *step) failed() bool {
-	return len(s.target.Uses) > 0 && slices.ContainsFunc(s.target.Objects, func(object deployment.Object) bool { return object.Object == nil })
+	return len(s.target.Uses) > 0 && !s.target.IsWhole()
 }

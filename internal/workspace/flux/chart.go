@@ -45,19 +45,19 @@ func (r *release) chart() (helm.Chart, *finding.Finding) {
 		return r.chartImage(ref, place)
 	}
 	source, fault := r.resolve(ref, ".", place)
-	return r.chartAt(source), fault
+	if fault != nil {
+		return helm.Chart{}, fault
+	}
+	return r.chartAt(source), nil
 }
 
 func (r *release) chartImage(ref deployer.Ref, place finding.Place) (helm.Chart, *finding.Finding) {
-	var image sourcev1.OCIRepository
-	if !r.source(ref, &image) {
-		return helm.Chart{}, absent(ref, place)
+	image, _, fault := r.image(ref, place)
+	if fault != nil {
+		return helm.Chart{}, fault
 	}
-	if sight.HasPlaceholder(image.Spec.URL, imageVersion(&image)) {
-		return helm.Chart{}, unresolved(ref, place)
-	}
-	repository, name := path.Split(strings.TrimSuffix(image.Spec.URL, "/"))
-	chart := helm.Chart{Remote: &lock.Chart{Repository: strings.TrimSuffix(repository, "/"), Name: name, Version: imageVersion(&image), Filter: artifactOf(&image).Filter}}
+	repository, name := path.Split(strings.TrimSuffix(image.URL, "/"))
+	chart := helm.Chart{Remote: &lock.Chart{Repository: strings.TrimSuffix(repository, "/"), Name: name, Version: image.Version, Filter: image.Filter}}
 	if !r.controller.gate("DisableChartDigestTracking", false) {
 		chart.VersionMetadata = someDigest
 	}
@@ -101,9 +101,6 @@ func (r *release) chartIn(namespace string, place finding.Place, spec sourcev1.H
 
 // chartAt returns the chart in a folder of a source, or in a package there.
 func (r *release) chartAt(source artifact) helm.Chart {
-	if source.Files == nil {
-		return helm.Chart{}
-	}
 	if archive, err := source.Files.ReadFile(source.Path); err == nil {
 		return helm.Chart{Archive: archive}
 	}

@@ -90,9 +90,7 @@ func instanceIn(item *input.Item) (instance any) {
 
 // StartOf returns the folder from which an object tells the Flux Operator to start its cluster, or "".
 func StartOf(item *input.Item) string {
-	start, _ := objpath.Of("sync", "path").Get(instanceIn(item))
-	folder, _ := start.(string)
-	return folder
+	return objpath.Of("sync", "path").Text(instanceIn(item))
 }
 
 func releaseOfImage(name, image string) int {

@@ -69,10 +69,7 @@ func templateFunctions() template.FuncMap {
 	functions := sprig.HermeticTxtFuncMap() // These read neither the environment nor the network.
 	maps.Copy(functions, helm.RepeatableFuncs())
 	functions["bool"] = func(value any) (bool, error) { return strconv.ParseBool(fmt.Sprint(value)) }
-	functions["toYaml"] = func(value any) (string, error) {
-		text, err := yaml.Marshal(value)
-		return strings.TrimSuffix(string(text), "\n"), err
-	}
+	functions["toYaml"] = helm.ToYAML
 	functions["slugify"] = func(text string) string {
 		const longestLabel = 63
 		slug := strings.Trim(notInSlug.ReplaceAllString(strings.ToLower(text), "-"), "-")

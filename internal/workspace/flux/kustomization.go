@@ -222,13 +222,9 @@ func (k *kustomization) decrypt(item *input.Item) {
 
 // refuse turns an object into the reason for which Flux does not send it.
 func refuse(item *input.Item, fault *finding.Finding) {
-	fault.Subject = subjectOf(item.Object)
+	fault.Subject = item.Subject()
 	fault.Message = fault.Subject.String() + ": " + fault.Message
 	item.Object, item.Fault = nil, fault
-}
-
-func subjectOf(object *unstructured.Unstructured) finding.Subject {
-	return finding.Subject{Kind: object.GetKind(), Namespace: object.GetNamespace(), Name: object.GetName()}
 }
 
 // add gives an object Flux's labels, and the handling that its own labels and annotations ask for.
@@ -256,7 +252,7 @@ func (k *kustomization) add(item *input.Item) {
 	}
 	Deployer{}.Treat(&object)
 	if isSet(item.Object, "reconcile", kustomizev1.DisabledValue) || isSet(item.Object, "ssa", kustomizev1.IgnoreValue) {
-		object.Skipped = "Flux is told to ignore " + subjectOf(item.Object).String()
+		object.Skipped = "Flux is told to ignore " + item.Subject().String()
 	}
 	// A create passes over the version, and each later apply takes it for a condition.
 	if version := item.Object.GetResourceVersion(); version != "" && version != "0" && object.IfPresent == deployment.Update {

@@ -80,7 +80,7 @@ func lostField(item *input.Item, unknown error) finding.Finding {
 	_, _ = fmt.Sscanf(unknown.Error(), "unknown field %q", &field) // If the wording changes, the place is the object's start.
 	path, _ := objpath.Resolve(field, item.Object.Object)
 	lost := LostField.At(item.Locate(path), unknown.Error()+": Flux drops it without a word, and kubectl would be refused")
-	lost.Subject, lost.Path = subjectOf(item.Object), path
+	lost.Subject, lost.Path = item.Subject(), path
 	return lost
 }
 

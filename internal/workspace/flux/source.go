@@ -71,31 +71,33 @@ func (f followed) resolve(ref deployer.Ref, within string, place finding.Place) 
 	if isHere {
 		return artifact{Folder: folder}, fault
 	}
-	var image sourcev1.OCIRepository
-	switch {
-	case ref.Kind.Kind != sourcev1.OCIRepositoryKind:
+	if ref.Kind.Kind != sourcev1.OCIRepositoryKind {
 		return artifact{}, deployer.Elsewhere.At(place, ref.String()+" is of a kind that is not pulled")
-	case !f.source(ref, &image):
-		return artifact{}, absent(ref, place)
-	case sight.HasPlaceholder(image.Spec.URL, imageVersion(&image)):
-		return artifact{}, unresolved(ref, place)
 	}
-	tree, fault := f.site.Pulled.Artifact(artifactOf(&image))
+	wanted, ignore, fault := f.image(ref, place)
+	if fault != nil {
+		return artifact{}, fault
+	}
+	tree, fault := f.site.Pulled.Artifact(wanted)
 	folder, fault = deployer.Within(tree, fault, within, place)
-	return artifact{Folder: folder, ignore: ptr.Deref(image.Spec.Ignore, "")}, fault
+	return artifact{Folder: folder, ignore: ignore}, fault
 }
 
-func imageVersion(image *sourcev1.OCIRepository) string {
-	ref := ptr.Deref(image.Spec.Reference, sourcev1.OCIRepositoryRef{})
-	return cmp.Or(ref.Digest, lock.Range(ref.SemVer), ref.Tag, "latest")
-}
-
-func artifactOf(image *sourcev1.OCIRepository) lock.Artifact {
-	wanted := lock.Artifact{URL: image.Spec.URL, Version: imageVersion(image), Layer: image.GetLayerMediaType()}
-	if ref := image.Spec.Reference; ref != nil && ref.Digest == "" && ref.SemVer != "" {
-		wanted.Filter = ref.SemverFilter
+// image returns what an OCIRepository pulls, and its patterns of files to leave out.
+func (f followed) image(ref deployer.Ref, place finding.Place) (wanted lock.Artifact, ignore string, _ *finding.Finding) {
+	var image sourcev1.OCIRepository
+	if !f.source(ref, &image) {
+		return wanted, "", absent(ref, place)
 	}
-	return wanted
+	at := ptr.Deref(image.Spec.Reference, sourcev1.OCIRepositoryRef{})
+	wanted = lock.Artifact{URL: image.Spec.URL, Version: cmp.Or(at.Digest, lock.Range(at.SemVer), at.Tag, "latest"), Layer: image.GetLayerMediaType()}
+	if at.Digest == "" && at.SemVer != "" {
+		wanted.Filter = at.SemverFilter
+	}
+	if sight.HasPlaceholder(wanted.URL, wanted.Version) {
+		return wanted, "", unresolved(ref, place)
+	}
+	return wanted, ptr.Deref(image.Spec.Ignore, ""), nil
 }
 
 func (f followed) resolveGit(ref deployer.Ref, within string, place finding.Place) (artifact, *finding.Finding) {

@@ -66,9 +66,6 @@ func (s substitution) one(object []byte) substituted {
 	var fields any
 	_ = json.Unmarshal(object, &fields) // Flux's library reports JSON that does not parse.
 	values := maps.Clone(s.Values)
-	if values == nil {
-		values = map[string]string{}
-	}
 	texts := placeholderTexts(fields)
 	for _, t := range texts {
 		for _, name := range namesIn(t.text) {
@@ -105,11 +102,8 @@ func (s substitution) one(object []byte) substituted {
 
 // substituteWith is Flux's own: it writes the object as YAML, replaces text, and parses that again.
 func substituteWith(object []byte, values map[string]string, strict bool) ([]byte, error) {
-	var declared unstructured.Unstructured
-	declared.Object = map[string]any{}
-	if err := unstructured.SetNestedStringMap(declared.Object, values, "spec", "postBuild", "substitute"); err != nil {
-		return nil, err
-	}
+	declared := unstructured.Unstructured{Object: map[string]any{}}
+	_ = unstructured.SetNestedStringMap(declared.Object, values, "spec", "postBuild", "substitute") // Nothing is in its way.
 	built := &resource.Resource{}
 	if err := built.UnmarshalJSON(object); err != nil {
 		return nil, err
@@ -148,10 +142,10 @@ func placeholderTexts(object any) []placedText {
 	var texts []placedText
 	objpath.Walk(object, func(path objpath.Path, value any) bool {
 		if len(path) > 0 && sight.HasPlaceholder(path[len(path)-1].Key) {
-			texts = append(texts, placedText{path[len(path)-1].Key, slices.Clone(path)})
+			texts = append(texts, placedText{path[len(path)-1].Key, path})
 		}
 		if text, isText := value.(string); isText && sight.HasPlaceholder(text) {
-			texts = append(texts, placedText{text, slices.Clone(path)})
+			texts = append(texts, placedText{text, path})
 		}
 		return true
 	})

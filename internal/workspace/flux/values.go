@@ -103,7 +103,7 @@ func (r *release) addValues(described *helm.Release) *finding.Finding {
 }
 
 func merge(namespace string, inline map[string]any, sources ...valuesSource) (map[string]any, error) {
-	objects := dataClient{}
+	objects := dataClient{sources: map[string]valuesSource{}}
 	var references []meta.ValuesReference
 	for i, source := range sources {
 		reference := source.ValuesReference
@@ -111,7 +111,7 @@ func merge(namespace string, inline map[string]any, sources ...valuesSource) (ma
 			reference.Name = fmt.Sprint(i)
 		}
 		if source.hasKey {
-			objects.entries = append(objects.entries, dataEntry{reference.Name, source.GetValuesKey(), source.text})
+			objects.sources[reference.Name] = source
 		}
 		references = append(references, reference)
 	}
@@ -133,12 +133,12 @@ func (r *release) valuesFault(source valuesSource, err error) *finding.Finding {
 // locateValue finds where a value is written: in the HelmRelease, or in the last source that has it.
 func (r *release) locateValue(path objpath.Path, sources []valuesSource) finding.Place {
 	inline := slices.Concat(objpath.Of("spec", "values"), path)
-	if _, found := inline.Get(r.item.Object.Object); found {
+	if inline.IsIn(r.item.Object.Object) {
 		return r.item.Locate(inline)
 	}
 	for _, source := range slices.Backward(sources) {
 		alone, _ := merge(r.site.Namespace, nil, source) // addValues has reported any failure.
-		if _, found := path.Get(alone); !found {
+		if !path.IsIn(alone) {
 			continue
 		}
 		if source.item == nil || source.Kind == "Secret" {
@@ -152,22 +152,18 @@ func (r *release) locateValue(path objpath.Path, sources []valuesSource) finding
 // dataClient is the one method of a Kubernetes client that Flux's library calls.
 type dataClient struct {
 	client.Client
-	entries []dataEntry
+	// sources holds those that have their key, by the name of their object.
+	sources map[string]valuesSource
 }
-
-type dataEntry struct{ object, key, text string }
 
 // Get finds every object, with the entries that are known of it.
 func (c dataClient) Get(_ context.Context, name client.ObjectKey, into client.Object, _ ...client.GetOption) error {
-	for _, e := range c.entries {
-		if e.object != name.Name {
-			continue
-		}
+	if source, hasKey := c.sources[name.Name]; hasKey {
 		switch object := into.(type) {
 		case *corev1.ConfigMap:
-			object.Data = map[string]string{e.key: e.text}
+			object.Data = map[string]string{source.GetValuesKey(): source.text}
 		case *corev1.Secret:
-			object.Data = map[string][]byte{e.key: []byte(e.text)}
+			object.Data = map[string][]byte{source.GetValuesKey(): []byte(source.text)}
 		}
 	}
 	return nil

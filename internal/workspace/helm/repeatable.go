@@ -15,6 +15,7 @@ import (
 
 	"github.com/Masterminds/sprig/v3"
 	"github.com/google/uuid"
+	"sigs.k8s.io/yaml"
 )
 
 // renderTime is what a template takes for the present.
@@ -54,6 +55,12 @@ func RepeatableFuncs() template.FuncMap {
 	maps.Copy(functions, c.certificateFuncs())
 	maps.Copy(functions, clockFuncs())
 	return functions
+}
+
+// ToYAML is the function toYaml of the deployers' own templates. Unlike that of a chart, it fails with an error.
+func ToYAML(value any) (string, error) {
+	text, err := yaml.Marshal(value)
+	return strings.TrimSuffix(string(text), "\n"), err
 }
 
 func (c chance) textOf(alphabet string) func(int) string {

@@ -83,7 +83,8 @@ func (p *Pool) run(task string, input, output any) error {
 		return nil
 	}
 
-	exit, failed := errors.AsType[*exec.ExitError](c.kill())
+	_ = c.cmd.Process.Kill() // Most often it has ended, and then it keeps its own code.
+	exit, failed := errors.AsType[*exec.ExitError](c.cmd.Wait())
 	switch {
 	case stalled:
 		return fmt.Errorf("rendering did not finish within %v", limit+stallLimit)
@@ -150,10 +151,4 @@ func startChild() (*child, error) {
 		return nil, err
 	}
 	return &child{cmd: cmd, jobs: jobs, outputs: json.NewDecoder(outputs)}, cmd.Start()
-}
-
-// kill returns how the child ended. One that has exited already keeps its own code.
-func (c *child) kill() error {
-	_ = c.cmd.Process.Kill() // most often it has ended
-	return c.cmd.Wait()
 }

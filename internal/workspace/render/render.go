@@ -43,14 +43,7 @@ func sourceOf(input any) *Source {
 // Run does the task in one of the pool's children, unless the pool knows its output. It is safe for concurrent use.
 // If the child hits a limit or crashes, the finding says so at the given place, and the run cannot pass.
 func (t Task[In, Out]) Run(pool *Pool, input In, place finding.Place) (Out, *finding.Finding) {
-	run := t.runOrRecall
-	if t.Texts == nil || pool.Results == nil {
-		run = func(pool *Pool, input In) (Out, error) {
-			output, _, err := t.run(pool, input)
-			return output, err
-		}
-	}
-	output, err := run(pool, input)
+	output, err := t.runOrRecall(pool, input)
 	if err != nil {
 		var nothing Out
 		return nothing, finding.NotChecked.At(place, err.Error())

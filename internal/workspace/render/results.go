@@ -41,7 +41,11 @@ type result struct {
 	isVeiled bool
 }
 
-func (t Task[In, Out]) runOrRecall(pool *Pool, input In) (output Out, _ error) {
+func (t Task[In, Out]) runOrRecall(pool *Pool, input In) (output Out, err error) {
+	if t.Texts == nil || pool.Results == nil {
+		output, _, err = t.run(pool, input)
+		return output, err
+	}
 	r, source, key := pool.Results, *sourceOf(&input), t.keyOf(pool, input)
 	lock, _ := r.running.LoadOrStore([2]any{key, source.Folder}, &sync.Mutex{})
 	lock.(*sync.Mutex).Lock()

@@ -52,7 +52,7 @@ func Describe(item *input.Item) string {
 	if item.Fault != nil {
 		return DescribeFinding(*item.Fault)
 	}
-	return finding.Subject{Kind: item.Object.GetKind(), Namespace: item.Object.GetNamespace(), Name: item.Object.GetName()}.String()
+	return item.Subject().String()
 }
 
 // DescribeFinding gives a finding on one line.
