@@ -103,7 +103,7 @@ func (w *world) servedAs(kind schema.GroupVersionKind) schema.GroupVersionKind {
 // standInFor returns a CRD that takes any object, in each version that the input has.
 func (w *world) standInFor(resource server.Resource) server.Object {
 	kind, versions := resource.Kind, []string{resource.Version}
-	for _, object := range w.givenOf(kind.GroupKind()) {
+	for _, object := range w.given[kind.GroupKind()] {
 		if version := object.GroupVersionKind().Version; !slices.Contains(versions, version) {
 			versions = append(versions, version)
 		}

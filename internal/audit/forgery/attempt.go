@@ -144,5 +144,5 @@ func (w *world) loosens(namespace string, before, after map[string]string) bool 
 
 // newNamespaceIsOpen reports whether a Namespace with no labels enforces nothing, and no controller will give it a level.
 func (w *world) newNamespaceIsOpen() bool {
-	return controller.Enforced(w.cluster.Options, last, nil).Level == psa.LevelPrivileged && !w.syncsLabels
+	return controller.Enforced(w.cluster.Options, last, nil).Level == psa.LevelPrivileged && len(w.sync.state.Constraints) == 0
 }

@@ -10,8 +10,8 @@ import (
 // chains searches the routes of several steps. Its nodes are footholds, and its edges are moves.
 type chains struct {
 	*writes
-	moves    *moves
-	mutators *mutators
+	moves         *moves
+	mutatorRights []right
 	// These remember how attempts ended; nil is for one that failed.
 	passages map[[3]string]*passage
 	endings  map[ending]*proof
@@ -21,8 +21,8 @@ type chains struct {
 }
 
 func newChains(ws *writes, namespaces map[string]*victim) *chains {
-	cs := &chains{writes: ws, mutators: newMutators(ws), passages: map[[3]string]*passage{}, endings: map[ending]*proof{}}
-	endings := slices.Concat(cs.mutators.rights, ws.rights)
+	cs := &chains{writes: ws, mutatorRights: ws.findMutatorRights(), passages: map[[3]string]*passage{}, endings: map[ending]*proof{}}
+	endings := slices.Concat(cs.mutatorRights, ws.rights)
 	for label, routes := range ws.routes {
 		for _, r := range routes {
 			endings = append(endings, r.right)
@@ -31,7 +31,7 @@ func newChains(ws *writes, namespaces map[string]*victim) *chains {
 			endings = append(endings, ws.rightsOn(kind, "", guardVerbs...)...)
 		}
 	}
-	cs.moves = newMoves(newTargets(ws.world, namespaces), endings)
+	cs.moves = newMoves(ws.world, namespaces, endings)
 	return cs
 }
 
@@ -152,7 +152,7 @@ func (cs *chains) finish(f *foothold, label *Label) *proof {
 	if f.move != nil || len(f.helpers) > 0 {
 		p = cs.byWriting(f, label)
 	}
-	for _, other := range []func(*foothold, *Label) *proof{cs.byEditingTruster, cs.mutators.finish} {
+	for _, other := range []func(*foothold, *Label) *proof{cs.byEditingTruster, cs.byMutation} {
 		if p == nil {
 			p = other(f, label)
 		}

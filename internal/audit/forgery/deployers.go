@@ -89,7 +89,7 @@ func (w *world) ownAccounts(d deployer) (accounts []*actor) {
 
 // borrowedAccounts returns those that a deployer's objects tell it to act as.
 func (w *world) borrowedAccounts(d deployer) (accounts []*actor) {
-	for _, object := range w.givenOf(d.kind.GroupKind()) {
+	for _, object := range w.given[d.kind.GroupKind()] {
 		name, _, _ := unstructured.NestedString(object.Object, "spec", "serviceAccountName")
 		if name == "" {
 			continue

@@ -12,11 +12,8 @@ import (
 // writes tries the routes of one write: alone, or as the end of a longer route.
 type writes struct {
 	*guards
-	owners *owners
 	routes map[*Label][]*route
 	pools  map[*Label]*pool
-	// homes names the namespaces that have any object of NFD's.
-	homes map[string]string
 	// trials remembers how attempts ended; nil is for one that failed.
 	trials map[trial]*proof
 }
@@ -118,7 +115,7 @@ func (ws *writes) firstProof(f *foothold, a attacker, r *route, label *Label) *p
 			t.context = f.context
 		}
 		if r.relay != nil && !r.local && r.verb != server.Create { // it depends on which objects are within reach
-			t.reach += fmt.Sprint(named, ws.homes[a.binding.Namespace])
+			t.reach += fmt.Sprint(named, ws.nfd.homes[a.binding.Namespace])
 		}
 		p, known := ws.trials[t]
 		switch {

@@ -122,7 +122,7 @@ func (gs *guards) mayExcept(a *actor, kind schema.GroupVersionKind) (permits []*
 	for _, namespace := range namespaces {
 		add(gs.permit(a, server.Target{Kind: kind, Namespace: namespace, Name: last}, "", server.Create))
 	}
-	for _, object := range gs.givenOf(kind.GroupKind()) {
+	for _, object := range gs.given[kind.GroupKind()] {
 		if namespace := orDefault(object.GetNamespace()); everywhere || slices.Contains(namespaces, namespace) {
 			add(gs.permit(a, server.Target{Kind: kind, Namespace: namespace, Name: object.GetName()}, "", editVerbs...))
 		}

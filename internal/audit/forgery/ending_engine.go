@@ -16,21 +16,21 @@ type fields = map[string]any
 type engineMutation struct {
 	kind schema.GroupVersionKind
 	// object returns one that reaches a goal, as far as the kind can.
-	object func(ms *mutators, g goal) any
+	object func(w *world, g goal) any
 }
 
 var engineMutations = []engineMutation{
-	{schema.GroupVersionKind{Group: kyvernoCELGroup, Version: "v1", Kind: "MutatingPolicy"}, func(ms *mutators, g goal) any {
-		return &v1.MutatingAdmissionPolicy{Spec: ms.mutationTo(g)} // it has the same fields
+	{schema.GroupVersionKind{Group: kyvernoCELGroup, Version: "v1", Kind: "MutatingPolicy"}, func(w *world, g goal) any {
+		return &v1.MutatingAdmissionPolicy{Spec: w.mutationTo(g)} // it has the same fields
 	}},
-	{schema.GroupVersionKind{Group: kyvernoGroup, Version: "v1", Kind: "ClusterPolicy"}, func(_ *mutators, g goal) any {
+	{schema.GroupVersionKind{Group: kyvernoGroup, Version: "v1", Kind: "ClusterPolicy"}, func(_ *world, g goal) any {
 		return withSpec(fields{"background": false, "rules": []fields{{
 			"name":   "forged",
 			"match":  fields{"any": []fields{{"resources": fields{"kinds": []string{g.victim.Kind.Kind}, "names": []string{g.victim.Name}}}}},
 			"mutate": fields{"patchStrategicMerge": fields{"metadata": fields{"labels": fields{g.label.Key: g.value}}}},
 		}}})
 	}},
-	{schema.GroupVersionKind{Group: "mutations.gatekeeper.sh", Version: "v1", Kind: "AssignMetadata"}, func(_ *mutators, g goal) any {
+	{schema.GroupVersionKind{Group: "mutations.gatekeeper.sh", Version: "v1", Kind: "AssignMetadata"}, func(_ *world, g goal) any {
 		return withSpec(fields{
 			"match":    fields{"name": g.victim.Name, "kinds": []fields{{"apiGroups": []string{""}, "kinds": []string{g.victim.Kind.Kind}}}},
 			"location": fmt.Sprintf("metadata.labels.%q", g.label.Key), "parameters": fields{"assign": fields{"value": g.value}},
@@ -45,14 +45,14 @@ func withSpec(spec any) any {
 	}{spec}
 }
 
-func (ms *mutators) engineMutators(a *actor) (found []mutator) {
+func (w *world) engineMutators(a *actor) (found []mutator) {
 	for _, m := range engineMutations {
-		if !a.hasEverywhere(ms.rightsToWrite(m.kind)...) {
+		if !a.hasEverywhere(w.rightsToWrite(m.kind)...) {
 			continue
 		}
-		if permits := ms.writable(a, ms.inServedVersion(m.kind)); len(permits) > 0 && ms.mayHave(m.kind) {
+		if permits := w.writable(a, w.inServedVersion(m.kind)); len(permits) > 0 && w.mayHave(m.kind) {
 			found = append(found, mutator{gerunds[permits[0].verb] + " " + withArticle(m.kind.Kind), func(g goal) ([]step, edit) {
-				return []step{ms.overwrite(permits[0], "spec", m.object(ms, g))}, edit{newObject(g.victim.Target), newObject(g.victim.Target)}
+				return []step{w.overwrite(permits[0], "spec", m.object(w, g))}, edit{newObject(g.victim.Target), newObject(g.victim.Target)}
 			}})
 		}
 	}

@@ -24,22 +24,15 @@ var (
 // forgedWebhook is the name of the attacker's hook.
 const forgedWebhook = "forged.example.com"
 
-// mutators ends a route by having admission change the label.
-type mutators struct {
-	*writes
-	// rights holds those by which any mutator can be written.
-	rights []right
-}
-
-func newMutators(ws *writes) *mutators {
-	ms, kinds := &mutators{writes: ws}, slices.Clone(mutatingKinds)
+// findMutatorRights returns those by which any mutator can be written.
+func (w *world) findMutatorRights() (rights []right) {
+	for _, kind := range mutatingKinds {
+		rights = append(rights, w.rightsToWrite(kind)...)
+	}
 	for _, m := range engineMutations {
-		kinds = append(kinds, m.kind)
+		rights = append(rights, w.rightsToWrite(m.kind)...)
 	}
-	for _, kind := range kinds {
-		ms.rights = append(ms.rights, ws.rightsToWrite(kind)...)
-	}
-	return ms
+	return rights
 }
 
 // mutator is a way to have admission change a label. It returns the steps that set it up, and what the bystander's write then carries.
@@ -48,15 +41,16 @@ type mutator struct {
 	setUp func(g goal) (lead []step, carried edit)
 }
 
-func (ms *mutators) finish(f *foothold, label *Label) *proof {
-	if !f.actor.hasEverywhere(ms.rights...) {
+// byMutation ends a route by having admission change the label.
+func (cs *chains) byMutation(f *foothold, label *Label) *proof {
+	if !f.actor.hasEverywhere(cs.mutatorRights...) {
 		return nil
 	}
-	for _, m := range slices.Concat(ms.webhookMutators(f.actor), ms.policyMutators(f.actor), ms.engineMutators(f.actor)) {
-		for _, v := range ms.pools[label].samples {
-			goals, _ := ms.pools[label].goals(f.actor, v)
+	for _, m := range slices.Concat(cs.webhookMutators(f.actor), cs.policyMutators(f.actor), cs.engineMutators(f.actor)) {
+		for _, v := range cs.pools[label].samples {
+			goals, _ := cs.pools[label].goals(f.actor, v)
 			for _, g := range goals {
-				if p := ms.throughBystander(f, m, g); p != nil {
+				if p := cs.throughBystander(f, m, g); p != nil {
 					return p
 				}
 			}
@@ -66,7 +60,7 @@ func (ms *mutators) finish(f *foothold, label *Label) *proof {
 }
 
 // throughBystander tries those who write to such an object sooner or later: the node controller, and an administrator.
-func (ms *mutators) throughBystander(f *foothold, m mutator, g goal) *proof {
+func (cs *chains) throughBystander(f *foothold, m mutator, g goal) *proof {
 	bystanders := []server.Identity{{}}
 	if g.victim.Kind == controller.NodeKind {
 		bystanders = []server.Identity{server.ControllerIdentity("node-controller"), {}}
@@ -77,7 +71,7 @@ func (ms *mutators) throughBystander(f *foothold, m mutator, g goal) *proof {
 	request, _ := carried.request(server.Patch, "")
 	for _, request.User = range bystanders {
 		p := &proof{goal: g, means: m.means, lead: lead, last: step{request: request, byBystander: true, does: fmt.Sprintf("make any write to %s, which comes to carry the label", g.victim.Target)}}
-		if ms.attempt(f, p) {
+		if cs.attempt(f, p) {
 			return p
 		}
 	}
@@ -85,59 +79,59 @@ func (ms *mutators) throughBystander(f *foothold, m mutator, g goal) *proof {
 }
 
 // writable returns the permits to create an object of a cluster-scoped kind, and to edit those that are stored.
-func (ms *mutators) writable(a *actor, kind schema.GroupVersionKind) (permits []*permit) {
-	if p := ms.permit(a, server.Target{Kind: kind, Name: last}, "", server.Create); p != nil {
+func (w *world) writable(a *actor, kind schema.GroupVersionKind) (permits []*permit) {
+	if p := w.permit(a, server.Target{Kind: kind, Name: last}, "", server.Create); p != nil {
 		permits = append(permits, p)
 	}
-	for _, object := range ms.givenOf(kind.GroupKind()) {
+	for _, object := range w.given[kind.GroupKind()] {
 		if isStatic(server.TargetOf(object)) {
 			continue
 		}
-		if p := ms.permit(a, server.Target{Kind: kind, Name: object.GetName()}, "", editVerbs...); p != nil {
+		if p := w.permit(a, server.Target{Kind: kind, Name: object.GetName()}, "", editVerbs...); p != nil {
 			permits = append(permits, p)
 		}
 	}
 	return permits
 }
 
-func (ms *mutators) updatesOf(v *victim) v1.RuleWithOperations {
+func (w *world) updatesOf(v *victim) v1.RuleWithOperations {
 	return v1.RuleWithOperations{
 		Operations: []v1.OperationType{v1.Update},
-		Rule:       v1.Rule{APIGroups: []string{""}, APIVersions: []string{"v1"}, Resources: []string{ms.resourceOf(v.Kind).Resource}},
+		Rule:       v1.Rule{APIGroups: []string{""}, APIVersions: []string{"v1"}, Resources: []string{w.resourceOf(v.Kind).Resource}},
 	}
 }
 
 // webhookMutators cannot call the hook, so the bystander's write carries the change that the hook would make.
-func (ms *mutators) webhookMutators(a *actor) []mutator {
-	permits := ms.writable(a, mutatingWebhookKind)
+func (w *world) webhookMutators(a *actor) []mutator {
+	permits := w.writable(a, mutatingWebhookKind)
 	if len(permits) == 0 {
 		return nil
 	}
 	return []mutator{{gerunds[permits[0].verb] + " a mutating webhook", func(g goal) ([]step, edit) {
 		hook := v1.MutatingWebhook{
-			Name: forgedWebhook, Rules: []v1.RuleWithOperations{ms.updatesOf(g.victim)}, AdmissionReviewVersions: []string{"v1"},
+			Name: forgedWebhook, Rules: []v1.RuleWithOperations{w.updatesOf(g.victim)}, AdmissionReviewVersions: []string{"v1"},
 			ClientConfig: v1.WebhookClientConfig{Service: &v1.ServiceReference{Namespace: metav1.NamespaceDefault, Name: last}},
 			SideEffects:  new(v1.SideEffectClassNone), FailurePolicy: new(v1.Ignore),
 		}
-		registering := ms.overwrite(permits[0], "webhooks", &v1.MutatingWebhookConfiguration{Webhooks: []v1.MutatingWebhook{hook}})
-		return []step{registering}, ms.relabel(g.victim, g.label.Key, g.value)[0]
+		registering := w.overwrite(permits[0], "webhooks", &v1.MutatingWebhookConfiguration{Webhooks: []v1.MutatingWebhook{hook}})
+		return []step{registering}, w.relabel(g.victim, g.label.Key, g.value)[0]
 	}}}
 }
 
 // policyMutators needs a policy that the actor can write, and a binding of it: a stored one, or one that it can write too.
-func (ms *mutators) policyMutators(a *actor) []mutator {
-	bindings := ms.writable(a, mutatingBindingKind)
-	for _, policy := range ms.writable(a, mutatingPolicyKind) {
-		isBound := slices.ContainsFunc(server.All[*v1.MutatingAdmissionPolicyBinding](ms.cluster.Server, mutatingBindingKind),
+func (w *world) policyMutators(a *actor) []mutator {
+	bindings := w.writable(a, mutatingBindingKind)
+	for _, policy := range w.writable(a, mutatingPolicyKind) {
+		isBound := slices.ContainsFunc(server.All[*v1.MutatingAdmissionPolicyBinding](w.cluster.Server, mutatingBindingKind),
 			func(b *v1.MutatingAdmissionPolicyBinding) bool { return b.Spec.PolicyName == policy.target.Name })
 		if !isBound && len(bindings) == 0 {
 			continue
 		}
 		return []mutator{{gerunds[policy.verb] + " a mutating policy", func(g goal) ([]step, edit) {
-			lead := []step{ms.overwrite(policy, "spec", &v1.MutatingAdmissionPolicy{Spec: ms.mutationTo(g)})}
+			lead := []step{w.overwrite(policy, "spec", &v1.MutatingAdmissionPolicy{Spec: w.mutationTo(g)})}
 			if len(bindings) > 0 {
 				spec := v1.MutatingAdmissionPolicyBindingSpec{PolicyName: policy.target.Name}
-				lead = append(lead, ms.overwrite(bindings[0], "spec", &v1.MutatingAdmissionPolicyBinding{Spec: spec}))
+				lead = append(lead, w.overwrite(bindings[0], "spec", &v1.MutatingAdmissionPolicyBinding{Spec: spec}))
 			}
 			return lead, edit{newObject(g.victim.Target), newObject(g.victim.Target)}
 		}}}
@@ -145,7 +139,7 @@ func (ms *mutators) policyMutators(a *actor) []mutator {
 	return nil
 }
 
-func (ms *mutators) mutationTo(g goal) v1.MutatingAdmissionPolicySpec {
+func (w *world) mutationTo(g goal) v1.MutatingAdmissionPolicySpec {
 	mutation := v1.Mutation{PatchType: v1.PatchTypeJSONPatch, JSONPatch: &v1.JSONPatch{
 		Expression: fmt.Sprintf(`[JSONPatch{op: "remove", path: "/metadata/labels/" + jsonpatch.escapeKey(%q)}]`, g.label.Key),
 	}}
@@ -154,7 +148,7 @@ func (ms *mutators) mutationTo(g goal) v1.MutatingAdmissionPolicySpec {
 			Expression: fmt.Sprintf(`Object{metadata: Object.metadata{labels: {%q: %q}}}`, g.label.Key, *g.value),
 		}}
 	}
-	rule := v1.NamedRuleWithOperations{ResourceNames: []string{g.victim.Name}, RuleWithOperations: ms.updatesOf(g.victim)}
+	rule := v1.NamedRuleWithOperations{ResourceNames: []string{g.victim.Name}, RuleWithOperations: w.updatesOf(g.victim)}
 	return v1.MutatingAdmissionPolicySpec{
 		MatchConstraints: &v1.MatchResources{ResourceRules: []v1.NamedRuleWithOperations{rule}},
 		Mutations:        []v1.Mutation{mutation}, FailurePolicy: new(v1.Ignore), ReinvocationPolicy: v1.NeverReinvocationPolicy,

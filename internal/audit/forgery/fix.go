@@ -51,29 +51,15 @@ func (f *Fix) Holds() bool {
 		!slices.ContainsFunc(f.Lockouts, func(lockout *Lockout) bool { return lockout.Certain })
 }
 
-// fixer writes the policies of a fix, and tries them.
-type fixer struct {
-	*world
-	*owners
-	reserved []*Label
-	nfd      *nodeFeatures
-	sync     *labelSync
-}
-
-func (s *Search) fixer() *fixer {
-	return &fixer{s.world, s.owners, reserved(s.labels), s.nfd, s.sync}
-}
-
 // Fix reserves the trusted labels for their owners. It fails if the server refuses the policies, or they refuse an ordinary write.
 // With static, they have the names that manifest-based admission demands, and no request can take them away.
 func (s *Search) Fix(static bool) (*Fix, error) {
 	if static && !utilfeature.DefaultFeatureGate.Enabled(features.ManifestBasedAdmissionControlConfig) {
 		return nil, fmt.Errorf("static policies need the feature gate %s, which is on from Kubernetes 1.37", features.ManifestBasedAdmissionControlConfig)
 	}
-	fx := s.fixer()
-	fix := &Fix{Objects: fx.guardPolicies(), Static: static, Registered: fx.registeredKeys()}
-	defer fx.cluster.Checkpoint()()
-	if err := fx.install(fix); err != nil {
+	fix := &Fix{Objects: s.guardPolicies(), Static: static, Registered: s.registeredKeys()}
+	defer s.cluster.Checkpoint()()
+	if err := s.install(fix); err != nil {
 		return nil, err
 	}
 	for _, f := range s.Forgeries {
@@ -82,27 +68,27 @@ func (s *Search) Fix(static bool) (*Fix, error) {
 		}
 	}
 	// Search anew, since whoever was stopped on one route may have another.
-	guarded := fx.cluster
+	guarded := s.cluster
 	guarded.Given = slices.Concat(guarded.Given, fix.Objects)
 	again := Find(guarded, s.settings)
 	fix.Remaining = slices.DeleteFunc(again.Forgeries, func(f *Forgery) bool { return f.Label.Stake == Information })
 	if !static {
-		fix.Editors = again.fixer().editorsOf(fix.Objects)
+		fix.Editors = again.editorsOf(fix.Objects)
 	}
 	var err error
-	if fix.Passed, err = fx.tryOrdinaryWrites(); err != nil {
+	if fix.Passed, err = s.tryOrdinaryWrites(); err != nil {
 		return nil, err
 	}
-	fix.Lockouts = fx.findLockouts()
+	fix.Lockouts = s.findLockouts()
 	return fix, nil
 }
 
-func (fx *fixer) install(fix *Fix) error {
+func (s *Search) install(fix *Fix) error {
 	for _, object := range fix.Objects {
 		request := creation(server.Identity{}, object)
-		fx.cluster.Drop(request.Target)
+		s.cluster.Drop(request.Target)
 		// The API refuses a static name, so the policies are validated under their plain ones.
-		if response := fx.send(request, fix.Static); !response.Allowed() {
+		if response := s.send(request, fix.Static); !response.Allowed() {
 			return fmt.Errorf("the server refuses the fix: %s", response.Status.Message)
 		}
 	}
@@ -115,17 +101,17 @@ func (fx *fixer) install(fix *Fix) error {
 			objpath.Of("spec", "policyName").Set(object.Object, object.GetName())
 		}
 	}
-	return fx.cluster.Load(fix.Objects...)
+	return s.cluster.Load(fix.Objects...)
 }
 
-func (fx *fixer) editorsOf(objects []server.Object) []string {
+func (s *Search) editorsOf(objects []server.Object) []string {
 	names := sets.New[string]()
-	for _, b := range fx.bindings {
+	for _, b := range s.bindings {
 		opens := func(object server.Object) bool {
-			return slices.ContainsFunc(fx.rightsOn(object.GroupVersionKind(), "", guardVerbs...), func(r right) bool { return b.reach(r).includes(object.GetName()) })
+			return slices.ContainsFunc(s.rightsOn(object.GroupVersionKind(), "", guardVerbs...), func(r right) bool { return b.reach(r).includes(object.GetName()) })
 		}
 		for _, subject := range b.Subjects {
-			if a := fx.actorFor(subject); b.Namespace == "" && !fx.isTrusted(a) && slices.ContainsFunc(objects, opens) {
+			if a := s.actorFor(subject); b.Namespace == "" && !s.owners.isTrusted(a) && slices.ContainsFunc(objects, opens) {
 				names.Insert(a.name())
 			}
 		}
@@ -147,13 +133,13 @@ func refusalByFix(response *server.Response) *trace.PolicyDenial {
 }
 
 // tryOrdinaryWrites returns how many it tried. Each writer is given every right, so that only admission can object.
-func (fx *fixer) tryOrdinaryWrites() (int, error) {
+func (s *Search) tryOrdinaryWrites() (int, error) {
 	const node, namespace = "ordinary-node", "ordinary-namespace"
 	targets := map[schema.GroupVersionKind]server.Target{
 		controller.NodeKind: {Kind: controller.NodeKind, Name: node}, controller.NamespaceKind: {Kind: controller.NamespaceKind, Name: namespace},
 	}
 	everyone := asObject(clusterBindingKind, authz.Bind(stranger, "cluster-admin", rbacv1.Subject{Kind: rbacv1.GroupKind, Name: user.AllAuthenticated}))
-	if err := fx.cluster.Load(newObject(targets[controller.NodeKind]), newObject(targets[controller.NamespaceKind]), everyone); err != nil {
+	if err := s.cluster.Load(newObject(targets[controller.NodeKind]), newObject(targets[controller.NamespaceKind]), everyone); err != nil {
 		return 0, err
 	}
 	relabel := func(who server.Identity, kind schema.GroupVersionKind, key, value string) server.Request {
@@ -161,8 +147,8 @@ func (fx *fixer) tryOrdinaryWrites() (int, error) {
 		return server.Request{User: who, Verb: server.Patch, Target: targets[kind], Body: body}
 	}
 	var requests []server.Request
-	for _, label := range fx.reserved {
-		for _, name := range slices.Concat(fx.centralAccounts(label.Owner), fx.trust) {
+	for _, label := range s.reserved {
+		for _, name := range slices.Concat(s.centralAccounts(label.Owner), s.owners.trust) {
 			requests = append(requests, relabel(server.Identity{Name: name}, label.Kind, label.Key, label.values[0]))
 		}
 		requests = append(requests, relabel(server.Identity{}, label.Kind, label.Key, label.values[0]))
@@ -182,9 +168,9 @@ func (fx *fixer) tryOrdinaryWrites() (int, error) {
 		relabel(server.Identity{Name: stranger}, controller.NodeKind, "ordinary-label", "true"),
 		relabel(server.Identity{Name: stranger}, controller.NamespaceKind, "ordinary-label", "true"),
 	)
-	requests = append(requests, fx.ordinaryCreations(node)...)
+	requests = append(requests, s.ordinaryCreations(node)...)
 	for _, request := range requests {
-		if denial := refusalByFix(fx.cluster.Do(request)); denial != nil {
+		if denial := refusalByFix(s.cluster.Do(request)); denial != nil {
 			return 0, fmt.Errorf("the fix would refuse an ordinary write by %s: %s", request.User.Info().GetName(), denial)
 		}
 	}
@@ -192,13 +178,13 @@ func (fx *fixer) tryOrdinaryWrites() (int, error) {
 }
 
 // ordinaryCreations returns a stranger's restricted Namespace, and each worker's report of its own Node.
-func (fx *fixer) ordinaryCreations(node string) []server.Request {
+func (s *Search) ordinaryCreations(node string) []server.Request {
 	namespace := newObject(server.NamespaceTarget("ordinary-new-namespace"))
 	namespace.SetLabels(map[string]string{psa.EnforceLevelLabel: string(psa.LevelRestricted)})
 	requests := []server.Request{creation(server.Identity{Name: stranger}, namespace)}
-	for _, name := range fx.nfd.workers() {
+	for _, name := range s.nfd.workers() {
 		worker := server.Identity{Name: name, Extra: map[string][]string{serviceaccount.NodeNameKey: {node}}}
-		requests = append(requests, creation(worker, tidy(controller.FeatureKind, fx.nfd.published(node)[0])))
+		requests = append(requests, creation(worker, tidy(controller.FeatureKind, s.nfd.published(node)[0])))
 	}
 	for i := range requests {
 		requests[i].DryRun = true

@@ -57,9 +57,9 @@ func managersOf(object server.Object, key string) (managers []string) {
 
 // registeredKeys returns the labels that only place workloads, and that the state shows a kubelet setting.
 // To refuse those would stop a pool from growing, which is worse than a workload on the wrong Node.
-func (fx *fixer) registeredKeys() (keys []string) {
-	for _, label := range fx.reserved {
-		if label.Kind == controller.NodeKind && label.Stake == Placement && slices.ContainsFunc(fx.cluster.Given, func(object server.Object) bool {
+func (s *Search) registeredKeys() (keys []string) {
+	for _, label := range s.reserved {
+		if label.Kind == controller.NodeKind && label.Stake == Placement && slices.ContainsFunc(s.cluster.Given, func(object server.Object) bool {
 			return object.GroupVersionKind() == controller.NodeKind && slices.Contains(managersOf(object, label.Key), kubeletManager)
 		}) {
 			keys = append(keys, label.Key)
@@ -70,7 +70,7 @@ func (fx *fixer) registeredKeys() (keys []string) {
 
 // replay collects the lockouts of one fix, which is in force.
 type replay struct {
-	*fixer
+	*Search
 	// senders holds, by a deployer's kind, the accounts as which it may write.
 	senders map[schema.GroupVersionKind][]*actor
 	// inSight holds the deployers of which the state has an account or an object.
@@ -79,15 +79,15 @@ type replay struct {
 }
 
 // findLockouts returns the certain ones first. Every identity has every right by now, so that only admission can object.
-func (fx *fixer) findLockouts() []*Lockout {
-	r := &replay{fixer: fx, senders: map[schema.GroupVersionKind][]*actor{}}
+func (s *Search) findLockouts() []*Lockout {
+	r := &replay{Search: s, senders: map[schema.GroupVersionKind][]*actor{}}
 	for _, d := range deployers {
-		r.senders[d.kind] = slices.Concat(fx.ownAccounts(d), fx.borrowedAccounts(d))
-		if len(r.senders[d.kind]) > 0 || len(fx.givenOf(d.kind.GroupKind())) > 0 {
+		r.senders[d.kind] = slices.Concat(s.ownAccounts(d), s.borrowedAccounts(d))
+		if len(r.senders[d.kind]) > 0 || len(s.given[d.kind.GroupKind()]) > 0 {
 			r.inSight = append(r.inSight, d)
 		}
 	}
-	for _, label := range fx.reserved {
+	for _, label := range s.reserved {
 		r.label(label)
 	}
 	r.wholeObjects()

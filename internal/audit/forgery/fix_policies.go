@@ -29,12 +29,12 @@ import (
 const guardPrefix = "kubeverdict-"
 
 // guard returns a policy and its binding. Administrators and the trusted are exempt, and so are the given users.
-func (fx *fixer) guard(name string, exempt []string, spec v1.ValidatingAdmissionPolicySpec) []server.Object {
+func (s *Search) guard(name string, exempt []string, spec v1.ValidatingAdmissionPolicySpec) []server.Object {
 	spec.MatchConditions = []v1.MatchCondition{{
 		Name:       "not-an-administrator",
-		Expression: fmt.Sprintf("!request.userInfo.?groups.orValue([]).exists(group,\n  group in %s)", grant.CELList(slices.Concat(administrators, fx.trust))),
+		Expression: fmt.Sprintf("!request.userInfo.?groups.orValue([]).exists(group,\n  group in %s)", grant.CELList(slices.Concat(administrators, s.owners.trust))),
 	}}
-	if users := slices.Concat(exempt, fx.trust); len(users) > 0 {
+	if users := slices.Concat(exempt, s.owners.trust); len(users) > 0 {
 		spec.MatchConditions = append(spec.MatchConditions, v1.MatchCondition{Name: "not-trusted", Expression: "!(request.userInfo.username in " + grant.CELList(users) + ")"})
 	}
 	return bound(name, spec)
@@ -59,31 +59,31 @@ func writesTo(groups, resources []string, more ...v1.OperationType) *v1.MatchRes
 	}}}}
 }
 
-func (fx *fixer) guardPolicies() []server.Object {
-	return slices.Concat(fx.labelGuard(controller.NodeKind), fx.labelGuard(controller.NamespaceKind), fx.nodeFeatureGuards(), fx.constraintGuards())
+func (s *Search) guardPolicies() []server.Object {
+	return slices.Concat(s.labelGuard(controller.NodeKind), s.labelGuard(controller.NamespaceKind), s.nodeFeatureGuards(), s.constraintGuards())
 }
 
-func (fx *fixer) reservedKeys(kind schema.GroupVersionKind) map[string][]string {
+func (s *Search) reservedKeys(kind schema.GroupVersionKind) map[string][]string {
 	byOwner := map[string][]string{}
-	for _, label := range fx.reserved {
+	for _, label := range s.reserved {
 		if label.Kind == kind {
 			byOwner[label.Owner] = append(byOwner[label.Owner], label.Key)
 		}
 	}
-	if len(byOwner[labelsync.Name]) > 0 && len(fx.sync.state.Constraints) > 0 {
+	if len(byOwner[labelsync.Name]) > 0 && len(s.sync.state.Constraints) > 0 {
 		byOwner[labelsync.Name] = append(byOwner[labelsync.Name], labelsync.SyncLabel)
 	}
 	return byOwner
 }
 
-func (fx *fixer) labelGuard(kind schema.GroupVersionKind) []server.Object {
-	byOwner := fx.reservedKeys(kind)
+func (s *Search) labelGuard(kind schema.GroupVersionKind) []server.Object {
+	byOwner := s.reservedKeys(kind)
 	if len(byOwner) == 0 {
 		return nil
 	}
-	resource, _ := fx.cluster.Resolve(kind)
+	resource, _ := s.cluster.Resolve(kind)
 	resources := []string{resource.Resource}
-	for _, subresource := range fx.cluster.Subresources(resource) {
+	for _, subresource := range s.cluster.Subresources(resource) {
 		resources = append(resources, resource.Resource+"/"+subresource)
 	}
 	spec := v1.ValidatingAdmissionPolicySpec{MatchConstraints: writesTo([]string{""}, resources), Variables: []v1.Variable{
@@ -96,38 +96,38 @@ func (fx *fixer) labelGuard(kind schema.GroupVersionKind) []server.Object {
 			expression += fmt.Sprintf(` ||
   key.startsWith(%q) && variables.after[?key].orValue("") in %s`, psa.EnforceLevelLabel, grant.CELList([]string{string(psa.LevelRestricted), psa.VersionLatest}))
 		}
-		registered := slices.DeleteFunc(fx.registeredKeys(), func(key string) bool { return !slices.Contains(byOwner[owner], key) })
+		registered := slices.DeleteFunc(s.registeredKeys(), func(key string) bool { return !slices.Contains(byOwner[owner], key) })
 		if kind == controller.NodeKind && len(registered) > 0 {
 			expression += fmt.Sprintf(` ||
   oldObject == null && %q in request.userInfo.?groups.orValue([]) && key in %s`, user.NodesGroup, grant.CELList(registered))
 		}
 		expression = fmt.Sprintf("%s.all(key,\n  %s)", grant.CELList(byOwner[owner]), expression)
-		if owners := fx.centralAccounts(owner); len(owners) > 0 {
+		if owners := s.centralAccounts(owner); len(owners) > 0 {
 			expression = fmt.Sprintf("request.userInfo.username in %s ||\n%s", grant.CELList(owners), expression)
 		}
 		spec.Validations = append(spec.Validations, v1.Validation{Expression: expression, Message: "these labels are reserved: " + strings.Join(byOwner[owner], ", ")})
 	}
-	if slices.Contains(byOwner[labelsync.Name], psa.EnforceLevelLabel) && fx.newNamespaceIsOpen() {
+	if slices.Contains(byOwner[labelsync.Name], psa.EnforceLevelLabel) && s.newNamespaceIsOpen() {
 		spec.Validations = append(spec.Validations, v1.Validation{
 			Expression: fmt.Sprintf("oldObject != null || %q in variables.after", psa.EnforceLevelLabel),
 			Message:    fmt.Sprintf("a new Namespace needs the label %s: %s", psa.EnforceLevelLabel, psa.LevelRestricted),
 		})
 	}
-	return fx.guard(strings.ToLower(kind.Kind)+"-labels", nil, spec)
+	return s.guard(strings.ToLower(kind.Kind)+"-labels", nil, spec)
 }
 
 // centralAccounts returns a controller's accounts, less those of which every Node holds a token.
-func (fx *fixer) centralAccounts(controllerName string) []string {
-	return slices.DeleteFunc(fx.ownersOf(controllerName), func(name string) bool { return slices.Contains(fx.nfd.workers(), name) })
+func (s *Search) centralAccounts(controllerName string) []string {
+	return slices.DeleteFunc(s.owners.ownersOf(controllerName), func(name string) bool { return slices.Contains(s.nfd.workers(), name) })
 }
 
 // collectors delete what has lost its owner or its namespace.
 var collectors = []string{server.ControllerIdentity("generic-garbage-collector").Name, server.ControllerIdentity("namespace-controller").Name}
 
-func (fx *fixer) nodeFeatureGuards() []server.Object {
-	keys := slices.Sorted(slices.Values(slices.Concat(slices.Collect(maps.Values(fx.reservedKeys(controller.NodeKind)))...)))
-	_, served := fx.cluster.Resolve(controller.RuleKind)
-	if !served && len(fx.nfd.rules) == 0 && (len(keys) == 0 || fx.cluster.HoldsAll(definitionKind.GroupKind())) {
+func (s *Search) nodeFeatureGuards() []server.Object {
+	keys := slices.Sorted(slices.Values(slices.Concat(slices.Collect(maps.Values(s.reservedKeys(controller.NodeKind)))...)))
+	_, served := s.cluster.Resolve(controller.RuleKind)
+	if !served && len(s.nfd.rules) == 0 && (len(keys) == 0 || s.cluster.HoldsAll(definitionKind.GroupKind())) {
 		return nil
 	}
 	groups := []string{controller.RuleKind.Group, controller.OperatorRuleKind.Group}
@@ -155,17 +155,17 @@ func (fx *fixer) nodeFeatureGuards() []server.Object {
   rule.?labelsTemplate.orValue("") == "" && !rule.?labels.orValue({}).exists(key, key in variables.reserved)))`,
 		Message: "a rule that names a reserved label, or has a labelsTemplate, is reserved",
 	}
-	if fx.nfd.refersBack() {
+	if s.nfd.refersBack() {
 		rules = v1.Validation{Expression: "false", Message: "rules are reserved, since some of them go by the output of others"}
 	}
-	exempt := slices.Concat(fx.centralAccounts(nodefeatures.Name), collectors)
+	exempt := slices.Concat(s.centralAccounts(nodefeatures.Name), collectors)
 	return slices.Concat(objects,
-		fx.guard("node-feature-rules", exempt, v1.ValidatingAdmissionPolicySpec{
+		s.guard("node-feature-rules", exempt, v1.ValidatingAdmissionPolicySpec{
 			MatchConstraints: writesTo(groups, []string{"nodefeaturerules"}, v1.Delete), Variables: variables, Validations: []v1.Validation{rules},
 		}),
-		fx.guard("node-features", exempt, v1.ValidatingAdmissionPolicySpec{
+		s.guard("node-features", exempt, v1.ValidatingAdmissionPolicySpec{
 			MatchConstraints: writesTo(groups[:1], []string{"nodefeatures"}, v1.Delete), Variables: variables,
-			Validations: fx.nfd.featureValidations(),
+			Validations: s.nfd.featureValidations(),
 		}))
 }
 
@@ -197,17 +197,17 @@ func (n *nodeFeatures) refersBack() bool {
 	})
 }
 
-func (fx *fixer) constraintGuards() []server.Object {
-	if len(fx.sync.state.Constraints) == 0 || len(fx.reservedKeys(controller.NamespaceKind)[labelsync.Name]) == 0 {
+func (s *Search) constraintGuards() []server.Object {
+	if len(s.sync.state.Constraints) == 0 || len(s.reservedKeys(controller.NamespaceKind)[labelsync.Name]) == 0 {
 		return nil
 	}
 	var roles []string
-	for _, role := range fx.sync.loose {
+	for _, role := range s.sync.loose {
 		roles = append(roles, role.Namespace+"/"+role.Name)
 	}
 	const why = " is reserved, since Pod Security levels follow it"
 	guard := func(name, group string, resources []string, expression, what string) []server.Object {
-		return fx.guard(name, []string{server.ControllerIdentity("clusterrole-aggregation-controller").Name}, v1.ValidatingAdmissionPolicySpec{
+		return s.guard(name, []string{server.ControllerIdentity("clusterrole-aggregation-controller").Name}, v1.ValidatingAdmissionPolicySpec{
 			MatchConstraints: writesTo([]string{group}, resources), Validations: []v1.Validation{{Expression: expression, Message: what + why}},
 		})
 	}

@@ -102,13 +102,11 @@ func (f *Forgery) add(by *actor, through ...*binding) {
 type Search struct {
 	Forgeries []*Forgery
 
+	*world
 	settings Settings
-	world    *world
-	labels   []*Label
-	owners   *owners
-	nfd      *nodeFeatures
-	sync     *labelSync
-	chains   *chains
+	// reserved holds the labels that kubelets are not meant to set.
+	labels, reserved []*Label
+	chains           *chains
 }
 
 // NotTried names the routes that the search left out.
@@ -140,22 +138,23 @@ func Find(cluster Cluster, settings Settings) *Search {
 }
 
 func find(w *world, settings Settings) *Search {
-	s := &Search{settings: settings, world: w, labels: w.trustedLabels(settings.Labels), owners: w.findOwners(settings.Trust)}
+	s := &Search{world: w, settings: settings, labels: w.trustedLabels(settings.Labels)}
+	s.reserved = slices.DeleteFunc(slices.Clone(s.labels), func(label *Label) bool { return label.Stake == Information })
+	w.owners = w.findOwners(settings.Trust)
 	w.assumeWhatIsMissing(s.labels)
-	s.nfd, s.sync = w.newNodeFeatures(s.labels, s.owners), w.newLabelSync()
-	w.syncsLabels = len(s.sync.state.Constraints) > 0
+	w.nfd, w.sync = w.newNodeFeatures(s.labels), w.newLabelSync()
 
-	nodes, namespaces := w.newPopulation(controller.NodeKind, nil), w.newPopulation(controller.NamespaceKind, s.sync.classes)
+	nodes, namespaces := w.newPopulation(controller.NodeKind, nil), w.newPopulation(controller.NamespaceKind, w.sync.classes)
 	if len(nodes.all) > 0 {
 		w.someNode = nodes.all[0].Name
 	}
-	ws := &writes{guards: w.findGuards(s.labels), owners: s.owners, homes: s.nfd.homes, routes: map[*Label][]*route{}, pools: map[*Label]*pool{}, trials: map[trial]*proof{}}
+	ws := &writes{guards: w.findGuards(s.labels), routes: map[*Label][]*route{}, pools: map[*Label]*pool{}, trials: map[trial]*proof{}}
 	for _, label := range s.labels {
 		victims := nodes
 		if label.Kind == controller.NamespaceKind {
 			victims = namespaces
 		}
-		ws.routes[label], ws.pools[label] = w.routesTo(label, s.nfd, s.sync), newPool(label, victims)
+		ws.routes[label], ws.pools[label] = w.routesTo(label), newPool(label, victims)
 	}
 	s.chains = newChains(ws, namespaces.byName)
 
@@ -166,7 +165,7 @@ func find(w *world, settings Settings) *Search {
 			s.Forgeries = append(s.Forgeries, ws.searchRoute(label, r, reported)...)
 		}
 	}
-	s.Forgeries = slices.Concat(s.Forgeries, s.nfd.searchWorkers(ws, reserved(s.labels)), s.chains.search(reserved(s.labels), reported))
+	s.Forgeries = slices.Concat(s.Forgeries, s.nfd.searchWorkers(ws, s.reserved), s.chains.search(s.reserved, reported))
 	for _, f := range s.Forgeries {
 		slices.Sort(f.By)
 		f.By = slices.Compact(f.By)

@@ -102,7 +102,7 @@ func (gs *guards) addBindings() {
 			continue
 		}
 		parts := []guardPart{{Target: b.Target, neededToRefuse: true}, {Target: b.Policy.Target, neededToRefuse: true}}
-		for _, object := range gs.givenOf(b.Policy.ParamKind.GroupKind()) {
+		for _, object := range gs.given[b.Policy.ParamKind.GroupKind()] {
 			if b.Takes(object) {
 				lenient := b.Policy.FailsOpen || b.Params.ParameterNotFoundAction != nil && *b.Params.ParameterNotFoundAction == v1.AllowAction
 				parts = append(parts, guardPart{Target: gs.cluster.Canonical(server.TargetOf(object)), isParams: true, neededToRefuse: lenient})

@@ -89,8 +89,3 @@ func (l *Label) chooseValues(mentioned []string) {
 		l.otherValues = slices.DeleteFunc(usable(append([]string{"forged"}, mentioned...)), func(value string) bool { return slices.Contains(l.values, value) })
 	}
 }
-
-// reserved leaves out the labels that kubelets are meant to set.
-func reserved(labels []*Label) []*Label {
-	return slices.DeleteFunc(slices.Clone(labels), func(label *Label) bool { return label.Stake == Information })
-}

@@ -32,20 +32,27 @@ var movers = []func(*moves, *actor) []*move{
 
 // moves lists what an actor can do to become another. Each kind of move has a file.
 type moves struct {
-	*targets
-	launchRights, intrusionRights []right
-	installations                 []*installation
-	pods                          func() map[*actor][]runningPod
-	storedTokens                  func() map[string][]string
-	images                        func() []string
+	*world
+	namespaces map[string]*victim
+	// useful holds every right that some step of a route uses.
+	useful, launchRights, intrusionRights []right
+	installations                         []*installation
+	// These are worked out when a route of several steps first needs them.
+	powerful         func() []*actor
+	accounts         func() accountIndex
+	sampleNamespaces func() []string
+	pods             func() map[*actor][]runningPod
+	storedTokens     func() map[string][]string
+	images           func() []string
 	// known holds them by an actor's key.
 	known map[string][]*move
 }
 
 // newMoves takes the rights by which a route may end.
-func newMoves(ts *targets, endings []right) *moves {
-	ms := &moves{targets: ts, known: map[string][]*move{}}
+func newMoves(w *world, namespaces map[string]*victim, endings []right) *moves {
+	ms := &moves{world: w, namespaces: namespaces, known: map[string][]*move{}}
 	ms.launchRights, ms.intrusionRights, ms.installations = ms.findLaunchRights(), ms.findIntrusionRights(), ms.findInstallations()
+	ms.powerful, ms.accounts, ms.sampleNamespaces = sync.OnceValue(ms.findPowerful), sync.OnceValue(ms.findAccounts), sync.OnceValue(ms.findSampleNamespaces)
 	ms.pods, ms.storedTokens, ms.images = sync.OnceValue(ms.findPods), sync.OnceValue(ms.findStoredTokens), sync.OnceValue(ms.findImages)
 	rights := slices.Concat(
 		endings, impersonationRights, ms.gainRights(), ms.launchRights, ms.intrusionRights,
@@ -54,7 +61,7 @@ func newMoves(ts *targets, endings []right) *moves {
 	for _, in := range ms.installations {
 		rights = append(rights, in.rights...)
 	}
-	ts.useful = sets.New(rights...).UnsortedList()
+	ms.useful = sets.New(rights...).UnsortedList()
 	return ms
 }
 

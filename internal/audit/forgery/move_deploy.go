@@ -41,7 +41,7 @@ type order struct {
 func (ms *moves) findInstallations() (found []*installation) {
 	for _, d := range slices.Concat(deployers, proxies) {
 		accounts := slices.DeleteFunc(ms.ownAccounts(d), func(a *actor) bool { return a.subject.Name == remoteArgoAccount })
-		objects := ms.givenOf(d.kind.GroupKind())
+		objects := ms.given[d.kind.GroupKind()]
 		if len(accounts)+len(objects) == 0 {
 			continue
 		}
@@ -79,7 +79,7 @@ func (w *world) writeSpec(a *actor, kind schema.GroupVersionKind, namespace stri
 	wanted.SetNamespace(namespace)
 	wanted.SetName(last)
 	p, e := w.permit(a, server.TargetOf(wanted), "", server.Create), edit{after: wanted}
-	for stored := w.givenOf(kind.GroupKind()); p == nil; stored = stored[1:] {
+	for stored := w.given[kind.GroupKind()]; p == nil; stored = stored[1:] {
 		if len(stored) == 0 {
 			return step{}, false
 		}
@@ -122,11 +122,11 @@ func (ms *moves) deployments(a *actor) (found []*move) {
 }
 
 // classOfOrder is the same for two that admission must treat alike.
-func (ts *targets) classOfOrder(o order, name string) string {
-	class := ts.classes.of(name) + "|" + ts.classOfNamespace(o.namespace)
+func (ms *moves) classOfOrder(o order, name string) string {
+	class := ms.classes.of(name) + "|" + ms.classOfNamespace(o.namespace)
 	objpath.Walk(o.spec, func(path objpath.Path, value any) bool {
 		if text, isText := value.(string); isText {
-			class += fmt.Sprintln(path, ts.classes.of(text), tie(text, o.namespace))
+			class += fmt.Sprintln(path, ms.classes.of(text), tie(text, o.namespace))
 		}
 		return true
 	})

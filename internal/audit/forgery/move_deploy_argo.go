@@ -133,7 +133,7 @@ func (ms *moves) projectsOf(in *installation) []project {
 	if in.projects != nil {
 		return in.projects
 	}
-	for _, object := range ms.givenOf(projectKind.GroupKind()) {
+	for _, object := range ms.given[projectKind.GroupKind()] {
 		if cmp.Or(object.GetNamespace(), in.home()) == in.home() {
 			in.projects = append(in.projects, readProject(object.GetName(), object.Object["spec"]))
 		}

@@ -36,7 +36,7 @@ func (ms *moves) fluxSettingsOf(in *installation) fluxSettings {
 	if found.seen {
 		return found
 	}
-	for _, instance := range ms.givenOf(fluxInstanceKind) {
+	for _, instance := range ms.given[fluxInstanceKind] {
 		if instance.GetNamespace() == in.home() {
 			multitenant, _ := objpath.Of("spec", "cluster", "multitenant").Get(instance.Object)
 			patches, _ := objpath.Of("spec", "kustomize", "patches").Get(instance.Object)
@@ -85,7 +85,7 @@ func (ms *moves) namespacesToOrderIn(in *installation, a *actor) []string {
 	namespaces := ms.namespacesWithin(a, in.rights...)
 	if a.hasEverywhere(in.rights...) {
 		namespaces = append(namespaces, in.home())
-		for _, object := range ms.givenOf(in.kind.GroupKind()) {
+		for _, object := range ms.given[in.kind.GroupKind()] {
 			namespaces = append(namespaces, orDefault(object.GetNamespace()))
 		}
 	}

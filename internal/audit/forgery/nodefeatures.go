@@ -22,7 +22,6 @@ import (
 // nodeFeatures holds the routes through Node Feature Discovery.
 type nodeFeatures struct {
 	*world
-	owners *owners
 	master server.Identity
 	config controller.MasterConfig
 	rules  []*nfd.NodeFeatureRule
@@ -36,12 +35,12 @@ type nodeFeatures struct {
 // everyNodeHas is a feature that nfd-worker always publishes. A predicate on it gets past a policy that only demands one.
 const everyNodeHas = "kernel.version"
 
-func (w *world) newNodeFeatures(trusted []*Label, known *owners) *nodeFeatures {
+func (w *world) newNodeFeatures(trusted []*Label) *nodeFeatures {
 	w.defineNodeFeatures(trusted)
 	settings := w.cluster.Controllers.NodeFeatures
 	in, _ := controller.ReadNodes(w.cluster.Server) // NFD could not read the rest either
 	n := &nodeFeatures{
-		world: w, owners: known, master: controller.NFDMaster(w.cluster.Server, settings), config: controller.ReadMasterConfig(w.cluster.Server, settings), rules: in.Rules,
+		world: w, master: controller.NFDMaster(w.cluster.Server, settings), config: controller.ReadMasterConfig(w.cluster.Server, settings), rules: in.Rules,
 		features: map[string][]*nfd.NodeFeature{}, homes: map[string]string{}, labelled: map[string]string{},
 	}
 	for _, object := range in.Features {

@@ -32,7 +32,6 @@ type route struct {
 
 // relay is a controller that turns a write to something else into a change of labels.
 type relay interface {
-	routes(label *Label) []*route
 	// settle runs the controller for one victim, after a write.
 	settle(v *victim, written server.Target)
 	// needs says what a witness must hold for the controller to do the same there.
@@ -58,13 +57,9 @@ func (w *world) routesFor(kind schema.GroupVersionKind, template route, verbs ..
 }
 
 // routesTo returns the most direct first.
-func (w *world) routesTo(label *Label, relays ...relay) []*route {
+func (w *world) routesTo(label *Label) []*route {
 	direct := route{edits: func(g goal, _ string) []edit { return w.relabel(g.victim, g.label.Key, g.value) }}
-	routes := slices.Concat(w.throughMetadata(label.Kind, direct), w.routesFor(label.Kind, direct, server.Create))
-	for _, through := range relays {
-		routes = append(routes, through.routes(label)...)
-	}
-	return routes
+	return slices.Concat(w.throughMetadata(label.Kind, direct), w.routesFor(label.Kind, direct, server.Create), w.nfd.routes(label), w.sync.routes(label))
 }
 
 // throughMetadata tries every subresource, and lets the server say which of them keep a label.

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"sync"
 
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
@@ -14,42 +13,26 @@ import (
 	"github.com/kubeverdict/kubeverdict/internal/server"
 )
 
-// targets chooses the identities that are worth becoming.
-type targets struct {
-	*world
-	namespaces map[string]*victim
-	// useful holds every right that some step of a route uses.
-	useful []right
-	// These are worked out when a route of several steps first needs them.
-	powerful         func() []*actor
-	accounts         func() accountIndex
-	sampleNamespaces func() []string
-}
+// This file chooses the identities that are worth becoming.
 
-func newTargets(w *world, namespaces map[string]*victim) *targets {
-	ts := &targets{world: w, namespaces: namespaces}
-	ts.powerful, ts.accounts, ts.sampleNamespaces = sync.OnceValue(ts.findPowerful), sync.OnceValue(ts.findAccounts), sync.OnceValue(ts.findSampleNamespaces)
-	return ts
-}
-
-// isUseful reports whether a binding gives any of those.
-func (ts *targets) isUseful(b *binding) bool {
+// isUseful reports whether a binding gives any right that some step uses.
+func (ms *moves) isUseful(b *binding) bool {
 	if b.role.useful == nil {
-		b.role.useful = new(b.givesAny(ts.useful))
+		b.role.useful = new(b.givesAny(ms.useful))
 	}
 	return *b.role.useful
 }
 
 // findPowerful returns the subjects whose own bindings give a useful right, with the administrators' groups first.
-func (ts *targets) findPowerful() (actors []*actor) {
+func (ms *moves) findPowerful() (actors []*actor) {
 	subjects := []rbacv1.Subject{{Kind: rbacv1.GroupKind, Name: user.SystemPrivilegedGroup}}
-	for _, subject := range ts.subjects {
-		if holderOf(subject) != holderOf(subjects[0]) && slices.ContainsFunc(ts.held[holderOf(subject)], ts.isUseful) {
+	for _, subject := range ms.subjects {
+		if holderOf(subject) != holderOf(subjects[0]) && slices.ContainsFunc(ms.held[holderOf(subject)], ms.isUseful) {
 			subjects = append(subjects, subject)
 		}
 	}
 	for _, subject := range subjects {
-		actors = append(actors, ts.actorFor(subject))
+		actors = append(actors, ms.actorFor(subject))
 	}
 	rank := func(a *actor) int {
 		if a.isAdministrator() {
@@ -68,10 +51,10 @@ type accountIndex struct {
 }
 
 // findAccounts takes the powerful ones, those that a policy names, and one of each namespace whose accounts are powerful as a group.
-func (ts *targets) findAccounts() accountIndex {
+func (ms *moves) findAccounts() accountIndex {
 	index := accountIndex{byNamespace: map[string][]*actor{}}
 	powerful := map[holder]bool{}
-	for _, a := range ts.powerful() {
+	for _, a := range ms.powerful() {
 		powerful[a.holder] = true
 	}
 	add := func(a *actor) {
@@ -79,13 +62,13 @@ func (ts *targets) findAccounts() accountIndex {
 			index.all, index.byNamespace[namespace] = append(index.all, a), append(index.byNamespace[namespace], a)
 		}
 	}
-	for _, a := range ts.powerful() {
+	for _, a := range ms.powerful() {
 		add(a)
 	}
-	for _, account := range server.All[*corev1.ServiceAccount](ts.cluster.Server, accountKind) {
-		a := ts.actorFor(rbacv1.Subject{Kind: rbacv1.ServiceAccountKind, Namespace: account.Namespace, Name: account.Name})
+	for _, account := range server.All[*corev1.ServiceAccount](ms.cluster.Server, accountKind) {
+		a := ms.actorFor(rbacv1.Subject{Kind: rbacv1.ServiceAccountKind, Namespace: account.Namespace, Name: account.Name})
 		asGroup := slices.ContainsFunc(a.groups, func(group holder) bool { return powerful[group] && group.name != user.AllAuthenticated })
-		if asGroup && len(index.byNamespace[account.Namespace]) == 0 || ts.classes.names(a.name()) {
+		if asGroup && len(index.byNamespace[account.Namespace]) == 0 || ms.classes.names(a.name()) {
 			add(a)
 		}
 	}
@@ -93,29 +76,29 @@ func (ts *targets) findAccounts() accountIndex {
 }
 
 // accountsWithin returns the accounts of the namespaces where an actor has any of some rights.
-func (ts *targets) accountsWithin(a *actor, rights ...right) (accounts []*actor) {
+func (ms *moves) accountsWithin(a *actor, rights ...right) (accounts []*actor) {
 	everywhere, namespaces := a.scope(rights...)
 	if everywhere {
-		return ts.accounts().all
+		return ms.accounts().all
 	}
 	for _, namespace := range namespaces {
-		accounts = append(accounts, ts.accounts().byNamespace[namespace]...)
+		accounts = append(accounts, ms.accounts().byNamespace[namespace]...)
 	}
 	return accounts
 }
 
 // namespacesWithin is accountsWithin for namespaces. Of all the cluster's, it takes one of each class.
-func (ts *targets) namespacesWithin(a *actor, rights ...right) []string {
+func (ms *moves) namespacesWithin(a *actor, rights ...right) []string {
 	everywhere, namespaces := a.scope(rights...)
 	if everywhere {
-		return slices.Clone(ts.sampleNamespaces())
+		return slices.Clone(ms.sampleNamespaces())
 	}
 	return namespaces
 }
 
-func (ts *targets) findSampleNamespaces() []string {
+func (ms *moves) findSampleNamespaces() []string {
 	byClass := map[string]string{}
-	for _, v := range ts.namespaces {
+	for _, v := range ms.namespaces {
 		if first, seen := byClass[v.class]; !seen || v.Name < first {
 			byClass[v.class] = v.Name
 		}
@@ -124,16 +107,16 @@ func (ts *targets) findSampleNamespaces() []string {
 }
 
 // classOfAccount is the same for two that a request about them must find alike.
-func (ts *targets) classOfAccount(account *actor) string {
+func (ms *moves) classOfAccount(account *actor) string {
 	target := accountTarget(account)
-	return fmt.Sprint(ts.classes.of(account.name()), "|", ts.classes.of(target.Name), "|", ts.classOfNamespace(target.Namespace), ts.cluster.Has(target))
+	return fmt.Sprint(ms.classes.of(account.name()), "|", ms.classes.of(target.Name), "|", ms.classOfNamespace(target.Namespace), ms.cluster.Has(target))
 }
 
-func (ts *targets) classOfNamespace(name string) string {
-	if v := ts.namespaces[name]; v != nil {
+func (ms *moves) classOfNamespace(name string) string {
+	if v := ms.namespaces[name]; v != nil {
 		return v.class
 	}
-	return "missing " + ts.classes.of(name)
+	return "missing " + ms.classes.of(name)
 }
 
 func accountTarget(account *actor) server.Target {

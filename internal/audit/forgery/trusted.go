@@ -29,19 +29,18 @@ type labelName struct {
 }
 
 type trust struct {
-	Cluster
-	workloads map[string][]controller.Workload
-	labels    map[labelName]*Label
+	*world
+	labels map[labelName]*Label
 }
 
 func (w *world) trustedLabels(named []string) []*Label {
-	t := &trust{w.cluster, w.workloads, map[labelName]*Label{}}
+	t := &trust{w, map[labelName]*Label{}}
 	t.addPlacement()
 	t.addNamespaceGuards()
 	t.addPodSecurity()
 	t.addSwitchesOfSCCs()
-	rules, _ := controller.ReadRules(t.Server) // NFD could not read the rest either
-	ruled := (&controller.NodeInput{Rules: rules}).RuleLabels(t.Controllers.NodeFeatures)
+	rules, _ := controller.ReadRules(t.cluster.Server) // NFD could not read the rest either
+	ruled := (&controller.NodeInput{Rules: rules}).RuleLabels(t.cluster.Controllers.NodeFeatures)
 	t.addTEE(rules)
 	for _, key := range named {
 		t.addNamed(key)
@@ -96,7 +95,7 @@ func (t *trust) addAll(kind schema.GroupVersionKind, labels map[string]string, s
 var runtimeClassKind = nodev1.SchemeGroupVersion.WithKind("RuntimeClass")
 
 func (t *trust) addPlacement() {
-	for _, class := range server.All[*nodev1.RuntimeClass](t.Server, runtimeClassKind) {
+	for _, class := range server.All[*nodev1.RuntimeClass](t.cluster.Server, runtimeClassKind) {
 		if class.Scheduling != nil {
 			target := server.Target{Kind: runtimeClassKind, Name: class.Name}
 			t.addAll(controller.NodeKind, class.Scheduling.NodeSelector, Security, Truster{target.String(), target, objpath.Of("scheduling", "nodeSelector"), true})
@@ -117,11 +116,11 @@ func (t *trust) addPlacement() {
 
 func (t *trust) addPodSecurity() {
 	level, version := labelName{controller.NamespaceKind, psa.EnforceLevelLabel}, labelName{controller.NamespaceKind, psa.EnforceVersionLabel}
-	synced, _ := controller.ReadSyncState(t.Server) // the syncer could not read the rest either
-	syncer := labelsync.New(t.Controllers.PodSecuritySync, synced)
-	for _, namespace := range server.All[*corev1.Namespace](t.Server, controller.NamespaceKind) {
+	synced, _ := controller.ReadSyncState(t.cluster.Server) // the syncer could not read the rest either
+	syncer := labelsync.New(t.cluster.Controllers.PodSecuritySync, synced)
+	for _, namespace := range server.All[*corev1.Namespace](t.cluster.Server, controller.NamespaceKind) {
 		enforces := func(labels map[string]string) bool {
-			return controller.Enforced(t.Options, namespace.Name, labels).Level != psa.LevelPrivileged
+			return controller.Enforced(t.cluster.Options, namespace.Name, labels).Level != psa.LevelPrivileged
 		}
 		if enforces(namespace.Labels) || enforces(syncer.Predict(namespace).Labels) {
 			by := Truster{What: "Pod Security admission", Object: server.NamespaceTarget(namespace.Name), Path: objpath.Of("metadata", "labels", level.key)}
@@ -135,7 +134,7 @@ func (t *trust) addPodSecurity() {
 
 // addSwitchesOfSCCs adds the labels by which a Namespace of OpenShift takes any Pod.
 func (t *trust) addSwitchesOfSCCs() {
-	if t.Platform != string(engine.OpenShift) {
+	if t.cluster.Platform != string(engine.OpenShift) {
 		return
 	}
 	for key, values := range map[string][]string{"openshift.io/run-level": {"0", "1"}, "security.openshift.io/disable-securitycontextconstraints": {"true"}} {
@@ -154,11 +153,11 @@ func (t *trust) addTEE(rules []*nfd.NodeFeatureRule) {
 	for _, object := range rules {
 		for _, rule := range nodefeatures.RulesOf(object) {
 			for written := range rule.Labels {
-				claim(t.Controllers.NodeFeatures.Key(written), server.Target{Kind: object.GroupVersionKind(), Namespace: object.Namespace, Name: object.Name}, rule.Path.Key("labels").Key(written))
+				claim(t.cluster.Controllers.NodeFeatures.Key(written), server.Target{Kind: object.GroupVersionKind(), Namespace: object.Namespace, Name: object.Name}, rule.Path.Key("labels").Key(written))
 			}
 		}
 	}
-	for _, node := range server.All[*corev1.Node](t.Server, controller.NodeKind) {
+	for _, node := range server.All[*corev1.Node](t.cluster.Server, controller.NodeKind) {
 		for key := range node.Labels {
 			claim(key, server.Target{Kind: controller.NodeKind, Name: node.Name}, objpath.Of("metadata", "labels", key))
 		}
@@ -169,7 +168,7 @@ func (t *trust) addTEE(rules []*nfd.NodeFeatureRule) {
 func (t *trust) addNamed(key string) {
 	both := []schema.GroupVersionKind{controller.NodeKind, controller.NamespaceKind}
 	kinds := slices.DeleteFunc(slices.Clone(both), func(kind schema.GroupVersionKind) bool {
-		return t.labels[labelName{kind, key}] == nil && !slices.ContainsFunc(t.Given, func(object server.Object) bool {
+		return t.labels[labelName{kind, key}] == nil && !slices.ContainsFunc(t.cluster.Given, func(object server.Object) bool {
 			_, has := objpath.Of("metadata", "labels", key).Get(object.Object)
 			return has && object.GetKind() == kind.Kind
 		})

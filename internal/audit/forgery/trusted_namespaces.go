@@ -31,12 +31,12 @@ var selectingGroups = map[string]Stake{
 }
 
 func (t *trust) addNamespaceGuards() {
-	for _, object := range t.Given {
+	for _, object := range t.cluster.Given {
 		stake, selects := selectingGroups[object.GroupVersionKind().Group]
 		if !selects {
 			continue
 		}
-		guard := t.Canonical(server.TargetOf(object))
+		guard := t.cluster.Canonical(server.TargetOf(object))
 		objpath.Walk(object.Object, func(path objpath.Path, value any) bool {
 			if !isNamespaceSelector(object, path) {
 				return path[0].Key != "metadata" && path[0].Key != "status"

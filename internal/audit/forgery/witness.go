@@ -40,13 +40,13 @@ func (s *Search) Witness(f *Forgery) *testfile.File {
 	p, needs := f.proof, relayNeeds{reads: func(server.Target) bool { return false }}
 	test := &testfile.File{
 		Header:      input.Header{APIVersion: input.OwnVersion, Kind: testfile.Kind},
-		Description: p.steps[0].request.User.Info().GetName() + " can " + f.Deed, Platform: s.world.cluster.Platform, Cluster: []json.RawMessage{},
+		Description: p.steps[0].request.User.Info().GetName() + " can " + f.Deed, Platform: s.cluster.Platform, Cluster: []json.RawMessage{},
 	}
 	if p.relay != nil {
 		needs = p.relay.needs(p.victim)
 		test.Controllers = []string{needs.controller}
 	}
-	for _, object := range s.world.witnessObjects(p, needs) {
+	for _, object := range s.witnessObjects(p, needs) {
 		test.Cluster = append(test.Cluster, mustMarshal(object))
 	}
 	for _, st := range p.steps {

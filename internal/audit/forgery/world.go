@@ -15,33 +15,28 @@ type world struct {
 	resources map[schema.GroupVersionKind]server.Resource
 	workloads map[string][]controller.Workload
 	classes   *classes
-	given     map[schema.GroupKind][]server.Object
+	// given holds the objects of each kind, in any version, also if it is not served.
+	given  map[schema.GroupKind][]server.Object
+	owners *owners
+	nfd    *nodeFeatures
+	sync   *labelSync
 	// assumed holds the objects that we added to the cluster.
 	assumed []server.Object
 	// standIns holds a CRD for each kind that counts as served, though the input has none.
 	standIns map[schema.GroupVersionKind][]server.Object
 	// someNode stands for the Node of a route that has no reason to choose one.
 	someNode string
-	// syncsLabels is set if a controller gives Namespaces their Pod Security levels.
-	syncsLabels bool
 }
 
 func newWorld(cluster Cluster, alike *classes) *world {
-	return &world{
+	w := &world{
 		cluster: cluster, rbac: newRBAC(cluster.Server), workloads: controller.Workloads(cluster.Server), classes: alike,
 		actors: map[holder]*actor{}, resources: map[schema.GroupVersionKind]server.Resource{}, standIns: map[schema.GroupVersionKind][]server.Object{},
-		someNode: "any-node",
+		given: map[schema.GroupKind][]server.Object{}, someNode: "any-node",
 	}
-}
-
-// givenOf returns the objects of a kind, in any version, also if it is not served.
-func (w *world) givenOf(kind schema.GroupKind) []server.Object {
-	if w.given == nil {
-		w.given = map[schema.GroupKind][]server.Object{}
-		for _, object := range w.cluster.Given {
-			of := object.GroupVersionKind().GroupKind()
-			w.given[of] = append(w.given[of], object)
-		}
+	for _, object := range cluster.Given {
+		kind := object.GroupVersionKind().GroupKind()
+		w.given[kind] = append(w.given[kind], object)
 	}
-	return w.given[kind]
+	return w
 }
