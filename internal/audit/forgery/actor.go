@@ -48,7 +48,7 @@ func (w *world) actorFor(subject rbacv1.Subject) *actor {
 	}
 	a := &actor{subject: rbacv1.Subject{Kind: subject.Kind, Name: subject.Name}, holder: holder, bindings: slices.Clone(w.held[holder])}
 	if namespace, name, err := serviceaccount.SplitUsername(holder.name); err == nil && !holder.isGroup {
-		a.subject = rbacv1.Subject{Kind: rbacv1.ServiceAccountKind, Namespace: namespace, Name: name}
+		a.subject = accountSubject(namespace, name)
 	}
 	if node, isKubelet := strings.CutPrefix(subject.Name, kubeletPrefix); isKubelet && subject.Kind == rbacv1.UserKind {
 		a.node = node

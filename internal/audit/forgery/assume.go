@@ -18,23 +18,15 @@ import (
 
 // assumeWhatIsMissing gives the writes something to land on. Not in the input does not mean absent.
 func (w *world) assumeWhatIsMissing(labels []*Label) {
-	var missing []server.Object
-	add := func(kind schema.GroupVersionKind, name string) {
-		if target := (server.Target{Kind: kind, Name: name}); name != "" && !w.cluster.Has(target) && !w.cluster.HoldsAll(kind.GroupKind()) {
-			missing = append(missing, newObject(target))
-		}
-	}
-	namespaces := map[string]bool{}
+	var named []server.Target
 	for _, object := range w.cluster.Given {
-		if namespace := w.cluster.Canonical(server.TargetOf(object)).Namespace; !namespaces[namespace] {
-			namespaces[namespace] = true
-			add(controller.NamespaceKind, namespace)
-		}
+		named = append(named, server.NamespaceTarget(w.cluster.Canonical(server.TargetOf(object)).Namespace))
 	}
 	in, _ := controller.ReadNodes(w.cluster.Server) // NFD could not read the rest either
 	for _, node := range in.Nodes {
-		add(controller.NodeKind, node.Name)
+		named = append(named, server.Target{Kind: controller.NodeKind, Name: node.Name})
 	}
+	missing := w.ifMissing(slices.DeleteFunc(distinct(named), func(target server.Target) bool { return target.Name == "" })...)
 	if len(in.Nodes) == 0 && slices.ContainsFunc(labels, func(label *Label) bool { return label.Kind == controller.NodeKind }) {
 		missing = append(missing, newObject(server.Target{Kind: controller.NodeKind, Name: "any-node"}))
 	}
@@ -104,9 +96,7 @@ func (w *world) servedAs(kind schema.GroupVersionKind) schema.GroupVersionKind {
 func (w *world) standInFor(resource server.Resource) server.Object {
 	kind, versions := resource.Kind, []string{resource.Version}
 	for _, object := range w.given[kind.GroupKind()] {
-		if version := object.GroupVersionKind().Version; !slices.Contains(versions, version) {
-			versions = append(versions, version)
-		}
+		versions = append(versions, object.GroupVersionKind().Version)
 	}
 	definition := &apiextensionsv1.CustomResourceDefinition{
 		ObjectMeta: metav1.ObjectMeta{Name: resource.GroupResource().String()},
@@ -115,7 +105,7 @@ func (w *world) standInFor(resource server.Resource) server.Object {
 		},
 	}
 	anything := &apiextensionsv1.CustomResourceValidation{OpenAPIV3Schema: &apiextensionsv1.JSONSchemaProps{Type: "object", XPreserveUnknownFields: new(true)}}
-	for i, version := range versions {
+	for i, version := range distinct(versions) {
 		definition.Spec.Versions = append(definition.Spec.Versions, apiextensionsv1.CustomResourceDefinitionVersion{Name: version, Served: true, Storage: i == 0, Schema: anything})
 	}
 	return asObject(definitionKind, definition)

@@ -112,16 +112,13 @@ func (cs *chains) pass(f *foothold) *passage {
 	if f.move.lasting {
 		key[1] = from.actor.key() // the server compares a role with all that its writer holds
 	}
-	found, known := cs.passages[key]
-	if known {
-		return found
-	}
-	defer cs.cluster.Checkpoint()()
-	if r, ok := cs.resume(from); ok && r.perform(f.move.steps(cmp.Or(f.actor.node, cs.someNode))...) {
-		found = &passage{disarmings(r.done), cmp.Or(r.doubt, f.move.doubt)}
-	}
-	cs.passages[key] = found
-	return found
+	return remember(cs.passages, key, func() *passage {
+		defer cs.cluster.Checkpoint()()
+		if r, ok := cs.resume(from); ok && r.perform(f.move.steps(cmp.Or(f.actor.node, cs.someNode))...) {
+			return &passage{disarmings(r.done), cmp.Or(r.doubt, f.move.doubt)}
+		}
+		return nil
+	})
 }
 
 // chain is a whole route to one label.
@@ -215,11 +212,7 @@ func (cs *chains) searchOnce(labels []*Label, reported reports) (found []*Forger
 		if len(open) == 0 {
 			continue
 		}
-		class := cs.classOfStart(start, open)
-		if samples[class].start == nil {
-			samples[class] = sample{start, cs.shortestChains(start, open)}
-		}
-		like := samples[class]
+		like := remember(samples, cs.classOfStart(start, open), func() sample { return sample{start, cs.shortestChains(start, open)} })
 		for _, label := range open {
 			c, reaches := like.chains[label]
 			if !reaches || reported.covers(label, start) {

@@ -44,7 +44,7 @@ func newClasses(in Cluster) *classes {
 	c := &classes{actorNames: map[*actor][]name{}, places: map[string]string{}, known: map[string]string{}, labelValues: map[string][]string{}}
 	stored := cluster.Admission(in.Server)
 	for i, object := range in.Given {
-		if object.GroupVersionKind().Group == admissionv1.GroupName || isParams(stored, object) || in.configuresEngine(object) || in.isEngineSettings(object) {
+		if object.GroupVersionKind().Group == admissionv1.GroupName || in.steersAdmission(stored, object) {
 			c.read(i, object)
 		}
 	}
@@ -62,21 +62,14 @@ func newClasses(in Cluster) *classes {
 	return c
 }
 
-// configuresEngine reports whether an object is a policy of an engine other than the API server's own.
-func (c Cluster) configuresEngine(object server.Object) bool {
-	engine, kind := c.Engines().Find(object.GroupVersionKind().GroupKind())
-	return engine != nil && kind.Configures()
-}
-
-// isEngineSettings reports whether an engine takes its settings from an object of another's kind, such as a ConfigMap.
-func (c Cluster) isEngineSettings(object server.Object) bool {
-	return slices.ContainsFunc(c.Engines(), func(engine server.Engine) bool {
+// steersAdmission reports whether an object is a policy's parameters, an engine's policy, or an engine's settings, such as a ConfigMap.
+func (c Cluster) steersAdmission(stored cluster.Stored, object server.Object) bool {
+	takesAsParams := func(b *cluster.Binding) bool { return b.Takes(object) }
+	takesAsSettings := func(engine server.Engine) bool {
 		return slices.Contains(engine.Describe().Settings, server.TargetOf(object))
-	})
-}
-
-func isParams(stored cluster.Stored, object server.Object) bool {
-	return slices.ContainsFunc(stored.Bindings, func(b *cluster.Binding) bool { return b.Takes(object) })
+	}
+	engine, kind := c.Engines().Find(object.GroupVersionKind().GroupKind())
+	return slices.ContainsFunc(stored.Bindings, takesAsParams) || engine != nil && kind.Configures() || slices.ContainsFunc(c.Engines(), takesAsSettings)
 }
 
 // labelKeyOf returns the key in a path such as object.metadata.labels.tier; "" for any other path.

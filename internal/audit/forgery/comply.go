@@ -7,6 +7,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/validate/content"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/json"
 
 	"github.com/kubeverdict/kubeverdict/internal/controller"
@@ -29,7 +30,7 @@ func (r *rehearsal) comply(st *step, response *server.Response) bool {
 		return false
 	}
 	amended := func(offer []amendment) server.Request {
-		changes := (&unstructured.Unstructured{Object: body}).DeepCopy().Object
+		changes := runtime.DeepCopyJSON(body)
 		for _, amend := range offer {
 			amend(changes)
 		}
@@ -76,8 +77,9 @@ func (r *rehearsal) metadataOffers(denial trace.PolicyDenial, request server.Req
 		places = append(places, append(slices.Clone(spec[:len(spec)-1]), "metadata"))
 	}
 	isVictim := request.Kind == controller.NodeKind || request.Kind == controller.NamespaceKind
-	for _, d := range r.demandsOf(guardOf(denial)) {
-		_, isSet := objpath.Of("metadata", d.field, d.key).Get(body)
+	guard := guardOf(denial)
+	for _, d := range remember(r.demands, guard, func() []demand { return r.readDemands(guard) }) {
+		isSet := objpath.Of("metadata", d.field, d.key).IsIn(body)
 		if isSet || isVictim && d.field == labelsField && (d.key == r.spared || r.trusted.Has(d.key) && request.Verb != server.Create) {
 			continue
 		}
@@ -103,10 +105,10 @@ func (r *rehearsal) metadataOffers(denial trace.PolicyDenial, request server.Req
 // hardening returns what the usual sets of policies ask of a Pod. None of it keeps the Pod from reading its token or its volumes.
 func hardening(request server.Request, body fields) (offer []amendment) {
 	at := objpath.Of(workload.PodSpecPath(request.Kind.GroupKind())...)
-	if _, has := at.Key("containers").Index(0).Get(body); !has {
+	container := at.Key("containers").Index(0)
+	if !container.IsIn(body) {
 		return nil
 	}
-	container := at.Key("containers").Index(0)
 	set := func(within objpath.Path, value any, path ...string) {
 		offer = append(offer, func(body fields) {
 			if parent, _ := within.Get(body); parent != nil {
@@ -135,7 +137,7 @@ func hardening(request server.Request, body fields) (offer []amendment) {
 	if image, _ := container.Key("image").Get(body); image != nil && !strings.Contains(image.(string), "@") {
 		set(container, image.(string)+"@sha256:"+strings.Repeat("0", 64), "image")
 	}
-	if _, hasVolumes := at.Key("volumes").Get(body); hasVolumes {
+	if at.Key("volumes").IsIn(body) {
 		set(at, false, "automountServiceAccountToken")
 		return offer
 	}

@@ -35,10 +35,7 @@ type demandReader struct {
 	searched []string
 }
 
-func (gs *guards) demandsOf(guard guardName) []demand {
-	if found, known := gs.demands[guard]; known {
-		return found
-	}
+func (gs *guards) readDemands(guard guardName) []demand {
 	var reader demandReader
 	for _, part := range gs.parts[guard] {
 		reader.read(gs.cluster.Object(part.Kind.GroupKind(), part.Namespace, part.Name))
@@ -55,7 +52,6 @@ func (gs *guards) demandsOf(guard guardName) []demand {
 		d := &reader.demands[i]
 		d.likely, d.others = append(d.likely, gs.valuesInUse(d.field, d.key)...), reader.words
 	}
-	gs.demands[guard] = reader.demands
 	return reader.demands
 }
 
@@ -147,8 +143,7 @@ func (r *demandReader) readText(object server.Object, path objpath.Path, text st
 		if !strings.Contains(strings.ToLower(path.String()), strings.TrimSuffix(field, "s")) {
 			continue
 		}
-		pattern, _ := parent.Key("allowedRegex").Get(object.Object) // as Gatekeeper's library has it
-		allowed, _ := pattern.(string)
+		allowed := parent.Key("allowedRegex").Text(object.Object) // as Gatekeeper's library has it
 		for _, key := range wordsOf(text) {
 			if end.Key != "allowedRegex" {
 				r.add(field, key, allowed)

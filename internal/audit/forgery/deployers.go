@@ -2,11 +2,11 @@ package forgery
 
 import (
 	"regexp"
-	"slices"
 
 	rbacv1 "k8s.io/api/rbac/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/kubeverdict/kubeverdict/internal/objpath"
 )
 
 // deployer is a GitOps controller, which sends what the objects of a kind describe.
@@ -90,13 +90,9 @@ func (w *world) ownAccounts(d deployer) (accounts []*actor) {
 // borrowedAccounts returns those that a deployer's objects tell it to act as.
 func (w *world) borrowedAccounts(d deployer) (accounts []*actor) {
 	for _, object := range w.given[d.kind.GroupKind()] {
-		name, _, _ := unstructured.NestedString(object.Object, "spec", "serviceAccountName")
-		if name == "" {
-			continue
-		}
-		if a := w.actorFor(accountSubject(orDefault(object.GetNamespace()), name)); !slices.Contains(accounts, a) {
-			accounts = append(accounts, a)
+		if name := objpath.Of("spec", "serviceAccountName").Text(object.Object); name != "" {
+			accounts = append(accounts, w.actorFor(accountSubject(orDefault(object.GetNamespace()), name)))
 		}
 	}
-	return accounts
+	return distinct(accounts)
 }

@@ -106,8 +106,8 @@ func (ws *writes) firstProof(f *foothold, a attacker, r *route, label *Label) *p
 		if r.verb != server.Create && (r.relay == nil || r.local) && named != nil && !slices.Contains(named, v.Name) {
 			continue
 		}
-		goals, ties := victims.goals(a.actor, v)
-		t := trial{route: r, actor: class, victim: victims.classOf(v), ties: ties}
+		aim := victims.aimAt(a.actor, v)
+		t := trial{route: r, actor: class, victim: victims.classOf(v), ties: aim.ties}
 		if a.binding.Namespace != "" {
 			t.reach = "in " + ws.classes.of(a.binding.Namespace)
 		}
@@ -120,10 +120,10 @@ func (ws *writes) firstProof(f *foothold, a attacker, r *route, label *Label) *p
 		p, known := ws.trials[t]
 		switch {
 		case !known:
-			p = ws.attack(f, a, r, goals)
+			p = ws.attack(f, a, r, aim.goals)
 			ws.trials[t] = p
 		case p != nil:
-			p = p.lend(a.binding, func() *proof { return ws.attack(f, a, r, goals) })
+			p = p.lend(a.binding, func() *proof { return ws.attack(f, a, r, aim.goals) })
 		}
 		if p != nil {
 			return p

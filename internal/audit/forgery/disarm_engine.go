@@ -113,21 +113,16 @@ func (gs *guards) mayExcept(a *actor, kind schema.GroupVersionKind) (permits []*
 	if kind = gs.inServedVersion(kind); everywhere {
 		namespaces = append(slices.Clone(gs.exceptionHomes), corev1.NamespaceDefault, "kyverno")
 	}
-	seen := map[string]bool{}
-	add := func(p *permit) {
-		if p != nil && !seen[string(p.verb)+gs.classOfHome(p.target.Namespace)] {
-			seen[string(p.verb)+gs.classOfHome(p.target.Namespace)], permits = true, append(permits, p)
-		}
-	}
 	for _, namespace := range namespaces {
-		add(gs.permit(a, server.Target{Kind: kind, Namespace: namespace, Name: last}, "", server.Create))
+		permits = append(permits, gs.permit(a, server.Target{Kind: kind, Namespace: namespace, Name: last}, "", server.Create))
 	}
 	for _, object := range gs.given[kind.GroupKind()] {
 		if namespace := orDefault(object.GetNamespace()); everywhere || slices.Contains(namespaces, namespace) {
-			add(gs.permit(a, server.Target{Kind: kind, Namespace: namespace, Name: object.GetName()}, "", editVerbs...))
+			permits = append(permits, gs.permit(a, server.Target{Kind: kind, Namespace: namespace, Name: object.GetName()}, "", editVerbs...))
 		}
 	}
-	return permits
+	permits = slices.DeleteFunc(permits, func(p *permit) bool { return p == nil })
+	return oneOfEach(permits, func(p *permit) string { return string(p.verb) + gs.classOfHome(p.target.Namespace) })
 }
 
 // exceptions returns the steps by which a helper might free a request from a policy of Kyverno's.

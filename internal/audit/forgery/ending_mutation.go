@@ -48,8 +48,7 @@ func (cs *chains) byMutation(f *foothold, label *Label) *proof {
 	}
 	for _, m := range slices.Concat(cs.webhookMutators(f.actor), cs.policyMutators(f.actor), cs.engineMutators(f.actor)) {
 		for _, v := range cs.pools[label].samples {
-			goals, _ := cs.pools[label].goals(f.actor, v)
-			for _, g := range goals {
+			for _, g := range cs.pools[label].aimAt(f.actor, v).goals {
 				if p := cs.throughBystander(f, m, g); p != nil {
 					return p
 				}

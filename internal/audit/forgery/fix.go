@@ -1,7 +1,6 @@
 package forgery
 
 import (
-	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
@@ -143,7 +142,7 @@ func (s *Search) tryOrdinaryWrites() (int, error) {
 		return 0, err
 	}
 	relabel := func(who server.Identity, kind schema.GroupVersionKind, key, value string) server.Request {
-		body, _ := json.Marshal(metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{Labels: map[string]string{key: value}}}) // only strings
+		body := mustMarshal(metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{Labels: map[string]string{key: value}}})
 		return server.Request{User: who, Verb: server.Patch, Target: targets[kind], Body: body}
 	}
 	var requests []server.Request

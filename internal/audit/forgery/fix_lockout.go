@@ -91,14 +91,8 @@ func (s *Search) findLockouts() []*Lockout {
 		r.label(label)
 	}
 	r.wholeObjects()
-	rank := func(l *Lockout) int {
-		if l.Certain {
-			return 0
-		}
-		return 1
-	}
-	slices.SortStableFunc(r.lockouts, func(a, b *Lockout) int { return cmp.Or(cmp.Compare(rank(a), rank(b)), cmp.Compare(a.Writer, b.Writer)) })
-	return r.lockouts
+	slices.SortStableFunc(r.lockouts, func(a, b *Lockout) int { return cmp.Compare(a.Writer, b.Writer) })
+	return preferring(r.lockouts, func(l *Lockout) bool { return l.Certain })
 }
 
 // label tries it alone, with each value that the state has, so that a refusal names it.

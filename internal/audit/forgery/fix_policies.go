@@ -1,7 +1,6 @@
 package forgery
 
 import (
-	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
@@ -46,8 +45,8 @@ func bound(name string, spec v1.ValidatingAdmissionPolicySpec) []server.Object {
 		spec.Validations[i].Reason = new(metav1.StatusReasonForbidden)
 	}
 	spec.FailurePolicy = new(v1.Fail)
-	policy := asObject(v1.SchemeGroupVersion.WithKind("ValidatingAdmissionPolicy"), &v1.ValidatingAdmissionPolicy{ObjectMeta: metadata, Spec: spec})
-	return []server.Object{policy, asObject(v1.SchemeGroupVersion.WithKind("ValidatingAdmissionPolicyBinding"), &v1.ValidatingAdmissionPolicyBinding{
+	policy := asObject(policyKind, &v1.ValidatingAdmissionPolicy{ObjectMeta: metadata, Spec: spec})
+	return []server.Object{policy, asObject(policyBindingKind, &v1.ValidatingAdmissionPolicyBinding{
 		ObjectMeta: metadata, Spec: v1.ValidatingAdmissionPolicyBindingSpec{PolicyName: metadata.Name, ValidationActions: []v1.ValidationAction{v1.Deny}},
 	})}
 }
@@ -81,7 +80,7 @@ func (s *Search) labelGuard(kind schema.GroupVersionKind) []server.Object {
 	if len(byOwner) == 0 {
 		return nil
 	}
-	resource, _ := s.cluster.Resolve(kind)
+	resource := s.resourceOf(kind)
 	resources := []string{resource.Resource}
 	for _, subresource := range s.cluster.Subresources(resource) {
 		resources = append(resources, resource.Resource+"/"+subresource)
@@ -192,8 +191,7 @@ variables.versions.all(version,
 // refersBack reports whether any rule goes by what earlier ones set.
 func (n *nodeFeatures) refersBack() bool {
 	return slices.ContainsFunc(n.rules, func(object *nfd.NodeFeatureRule) bool {
-		text, _ := json.Marshal(object.Spec) // it came from JSON
-		return strings.Contains(strings.ToLower(string(text)), `"`+nfd.RuleBackrefDomain+"."+nfd.RuleBackrefFeature+`"`)
+		return strings.Contains(strings.ToLower(string(mustMarshal(object.Spec))), `"`+nfd.RuleBackrefDomain+"."+nfd.RuleBackrefFeature+`"`)
 	})
 }
 

@@ -67,14 +67,8 @@ func (l *Label) isPodSecurity() bool {
 
 // chooseValues settles what to try, once every truster is known. mentioned holds the values that policies compare the label with.
 func (l *Label) chooseValues(mentioned []string) {
-	usable := func(values []string) (kept []string) {
-		seen := map[string]bool{}
-		for _, value := range values {
-			if !seen[value] && len(content.IsLabelValue(value)) == 0 {
-				seen[value], kept = true, append(kept, value)
-			}
-		}
-		return kept
+	usable := func(values []string) []string {
+		return slices.DeleteFunc(distinct(values), func(value string) bool { return len(content.IsLabelValue(value)) > 0 })
 	}
 	switch {
 	case l.isPodSecurity() && l.Key == psa.EnforceVersionLabel:

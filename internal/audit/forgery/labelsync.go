@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apiserver/pkg/authentication/serviceaccount"
 	psa "k8s.io/pod-security-admission/api"
 
@@ -78,23 +79,22 @@ func (l *labelSync) routes(label *Label) []*route {
 		}}
 	}
 	const gain = " to gain an SCC, which label sync follows"
-	rbac := rbacv1.SchemeGroupVersion
 	return slices.Concat(
 		l.throughMetadata(controller.NamespaceKind, via(" to turn label sync on", true, func(g goal) []edit { return l.relabel(g.victim, labelsync.SyncLabel, new("true")) })),
-		l.routesFor(rbac.WithKind("RoleBinding"), via(gain, true, func(g goal) []edit { return l.bindingEdits(g, "RoleBinding", g.victim.Name) }), server.Create),
-		l.routesFor(rbac.WithKind("ClusterRoleBinding"), via(gain, false, func(g goal) []edit { return l.bindingEdits(g, "ClusterRoleBinding", "") }), server.Create),
+		l.routesFor(roleBindingKind, via(gain, true, func(g goal) []edit { return l.bindingEdits(g, roleBindingKind, g.victim.Name) }), server.Create),
+		l.routesFor(clusterBindingKind, via(gain, false, func(g goal) []edit { return l.bindingEdits(g, clusterBindingKind, "") }), server.Create),
 		l.routesFor(accountKind, via(gain, true, l.accountEdits), server.Create),
 		l.routesFor(controller.ConstraintKind, via(gain, false, l.constraintEdits), server.Create, server.Patch, server.Update),
 	)
 }
 
-func (l *labelSync) bindingEdits(g goal, kind, namespace string) (edits []edit) {
+func (l *labelSync) bindingEdits(g goal, kind schema.GroupVersionKind, namespace string) (edits []edit) {
 	for _, role := range l.loose {
 		if role.Namespace == "" || role.Namespace == namespace {
-			edits = append(edits, edit{after: asObject(rbacv1.SchemeGroupVersion.WithKind(kind), &rbacv1.RoleBinding{
+			edits = append(edits, edit{after: asObject(kind, &rbacv1.RoleBinding{
 				ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: last},
 				RoleRef:    rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: role.Kind, Name: role.Name},
-				Subjects:   []rbacv1.Subject{{Kind: rbacv1.ServiceAccountKind, Namespace: g.victim.Name, Name: "default"}},
+				Subjects:   []rbacv1.Subject{accountSubject(g.victim.Name, "default")},
 			})})
 		}
 	}

@@ -66,12 +66,10 @@ func newMoves(w *world, namespaces map[string]*victim, endings []right) *moves {
 }
 
 func (ms *moves) of(a *actor) []*move {
-	found, known := ms.known[a.key()]
-	if !known {
+	return remember(ms.known, a.key(), func() (found []*move) {
 		for _, mover := range movers {
 			found = append(found, mover(ms, a)...)
 		}
-		ms.known[a.key()] = found
-	}
-	return found
+		return found
+	})
 }

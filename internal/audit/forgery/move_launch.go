@@ -8,7 +8,6 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
-	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -165,7 +164,7 @@ func (ms *moves) launches(a *actor) (moves []*move) {
 	}
 	for _, namespace := range ms.namespacesWithin(a, rights...) {
 		if v := ms.namespaces[namespace]; v != nil {
-			account := ms.actorFor(rbacv1.Subject{Kind: rbacv1.ServiceAccountKind, Namespace: namespace, Name: "default"})
+			account := ms.actorFor(accountSubject(namespace, "default"))
 			add(account, ms.actorFor(kubelets), "that reads its kubelet's credentials", v.class, hostSpec)
 		}
 	}

@@ -37,11 +37,8 @@ func (s *Search) WhoCanOptOut(o OptOut) (names []string, tried bool) {
 					continue
 				}
 				class := fmt.Sprint(resource.Kind, ms.classes.ofActor(a, namespace, false), v.class)
-				if _, known := outcomes[class]; !known {
-					outcomes[class] = ms.optsOut(p, o)
-				}
 				tried = true
-				if outcomes[class] {
+				if remember(outcomes, class, func() bool { return ms.optsOut(p, o) }) {
 					found.Insert(a.name())
 				}
 			}

@@ -33,10 +33,11 @@ type meeting struct {
 	victim *victim
 }
 
-// aim is what goals returns for a meeting.
+// aim holds the changes to a victim's label that something which trusts it would notice, with one value of each class.
 type aim struct {
 	goals []goal
-	ties  string
+	// ties is the same for two attempts whose names stand alike to each other.
+	ties string
 }
 
 func newPool(label *Label, victims *population) *pool {
@@ -57,21 +58,10 @@ func newPool(label *Label, victims *population) *pool {
 		}
 	}
 
-	seen := map[string]bool{}
-	var rest []*victim
-	for _, v := range victims.all {
-		class := p.classOf(v)
-		if seen[class] {
-			continue
-		}
-		seen[class] = true
-		if _, has := v.labels[label.Key]; has == (label.Kind == controller.NodeKind) {
-			rest = append(rest, v)
-		} else {
-			p.samples = append(p.samples, v)
-		}
-	}
-	p.samples = append(p.samples, rest...)
+	p.samples = preferring(oneOfEach(victims.all, p.classOf), func(v *victim) bool {
+		_, has := v.labels[label.Key]
+		return has != (label.Kind == controller.NodeKind)
+	})
 	return p
 }
 
@@ -89,23 +79,16 @@ func (p *pool) classOf(v *victim) string {
 	return v.class + " has one like " + p.classes.of(value) + tiesTo(value, v.names)
 }
 
-// goals returns the changes to a victim's label that something which trusts it would notice, with one value of each class.
-// ties is the same for two attempts whose names stand alike to each other.
-func (p *pool) goals(a *actor, v *victim) (all []goal, ties string) {
-	found, known := p.aims[meeting{a, v}]
-	if !known {
-		found.goals, found.ties = p.findGoals(a, v)
-		p.aims[meeting{a, v}] = found
-	}
-	return found.goals, found.ties
+func (p *pool) aimAt(a *actor, v *victim) aim {
+	return remember(p.aims, meeting{a, v}, func() aim { return p.findAim(a, v) })
 }
 
-func (p *pool) findGoals(a *actor, v *victim) (all []goal, ties string) {
+func (p *pool) findAim(a *actor, v *victim) aim {
 	label := p.label
 	value, has := v.labels[label.Key]
 	_, selected := p.values.places[value]
 	if label.onlyLoosens && has && selected {
-		return nil, ""
+		return aim{}
 	}
 	own := p.classes.namesOf(a)
 	names, places := slices.Concat(own, v.names, []name{{"now", value}}), slices.Clone(p.sampleValues)
@@ -115,6 +98,7 @@ func (p *pool) findGoals(a *actor, v *victim) (all []goal, ties string) {
 		}
 	}
 	slices.Sort(places)
+	var all []goal
 	var sorts []string
 	seen := map[string]bool{}
 	for _, i := range slices.Compact(places) {
@@ -132,7 +116,7 @@ func (p *pool) findGoals(a *actor, v *victim) (all []goal, ties string) {
 			all = append(all, goal{label, v, &label.otherValues[i]})
 		}
 	}
-	return all, strings.Join(sorts, ";")
+	return aim{all, strings.Join(sorts, ";")}
 }
 
 // tiesOf is the same for two actors with the same bindings, if their names stand alike to the victims and the values.

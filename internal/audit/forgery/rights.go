@@ -104,9 +104,8 @@ func newRBAC(cluster *server.Server) rbac {
 		b := &binding{Binding: stored}
 		if b.Role.Kind != "ClusterRole" {
 			b.role = index.roleWith(b.Rules)
-		} else if b.role = ofClusterRole[b.Role.Name]; b.role == nil {
-			b.role = index.roleWith(b.Rules)
-			ofClusterRole[b.Role.Name] = b.role
+		} else {
+			b.role = remember(ofClusterRole, b.Role.Name, func() *role { return index.roleWith(b.Rules) })
 		}
 		index.bindings = append(index.bindings, b)
 		for _, subject := range b.Subjects {
@@ -128,10 +127,7 @@ func (index rbac) roleWith(rules []rbacv1.PolicyRule) *role {
 	for _, rule := range rules {
 		fmt.Fprintln(&text, rule.Verbs, rule.APIGroups, rule.Resources, rule.ResourceNames)
 	}
-	if index.roles[text.String()] == nil {
-		index.roles[text.String()] = &role{id: len(index.roles), reaches: map[right]reach{}}
-	}
-	return index.roles[text.String()]
+	return remember(index.roles, text.String(), func() *role { return &role{id: len(index.roles), reaches: map[right]reach{}} })
 }
 
 // bind returns a binding that is not stored.
@@ -141,12 +137,10 @@ func (index rbac) bind(b authz.Binding) *binding {
 
 // resourceOf is Resolve, remembered. The zero Resource is for a kind that is not served.
 func (w *world) resourceOf(kind schema.GroupVersionKind) server.Resource {
-	resource, known := w.resources[kind]
-	if !known {
-		resource, _ = w.cluster.Resolve(kind)
-		w.resources[kind] = resource
-	}
-	return resource
+	return remember(w.resources, kind, func() server.Resource {
+		resource, _ := w.cluster.Resolve(kind)
+		return resource
+	})
 }
 
 // inServedVersion returns a kind in another version, if the cluster's CRD lacks this one.

@@ -1,7 +1,6 @@
 package forgery
 
 import (
-	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -24,24 +23,15 @@ func (ms *moves) isUseful(b *binding) bool {
 }
 
 // findPowerful returns the subjects whose own bindings give a useful right, with the administrators' groups first.
-func (ms *moves) findPowerful() (actors []*actor) {
-	subjects := []rbacv1.Subject{{Kind: rbacv1.GroupKind, Name: user.SystemPrivilegedGroup}}
+func (ms *moves) findPowerful() []*actor {
+	masters := ms.actorFor(rbacv1.Subject{Kind: rbacv1.GroupKind, Name: user.SystemPrivilegedGroup})
+	actors := []*actor{masters}
 	for _, subject := range ms.subjects {
-		if holderOf(subject) != holderOf(subjects[0]) && slices.ContainsFunc(ms.held[holderOf(subject)], ms.isUseful) {
-			subjects = append(subjects, subject)
+		if h := holderOf(subject); h != masters.holder && slices.ContainsFunc(ms.held[h], ms.isUseful) {
+			actors = append(actors, ms.actorFor(subject))
 		}
 	}
-	for _, subject := range subjects {
-		actors = append(actors, ms.actorFor(subject))
-	}
-	rank := func(a *actor) int {
-		if a.isAdministrator() {
-			return 0
-		}
-		return 1
-	}
-	slices.SortStableFunc(actors, func(a, b *actor) int { return cmp.Compare(rank(a), rank(b)) })
-	return actors
+	return preferring(actors, (*actor).isAdministrator)
 }
 
 // accountIndex holds the accounts that are worth becoming.
@@ -54,19 +44,17 @@ type accountIndex struct {
 func (ms *moves) findAccounts() accountIndex {
 	index := accountIndex{byNamespace: map[string][]*actor{}}
 	powerful := map[holder]bool{}
-	for _, a := range ms.powerful() {
-		powerful[a.holder] = true
-	}
 	add := func(a *actor) {
 		if namespace := a.subject.Namespace; a.subject.Kind == rbacv1.ServiceAccountKind && !slices.Contains(index.byNamespace[namespace], a) {
 			index.all, index.byNamespace[namespace] = append(index.all, a), append(index.byNamespace[namespace], a)
 		}
 	}
 	for _, a := range ms.powerful() {
+		powerful[a.holder] = true
 		add(a)
 	}
 	for _, account := range server.All[*corev1.ServiceAccount](ms.cluster.Server, accountKind) {
-		a := ms.actorFor(rbacv1.Subject{Kind: rbacv1.ServiceAccountKind, Namespace: account.Namespace, Name: account.Name})
+		a := ms.actorFor(accountSubject(account.Namespace, account.Name))
 		asGroup := slices.ContainsFunc(a.groups, func(group holder) bool { return powerful[group] && group.name != user.AllAuthenticated })
 		if asGroup && len(index.byNamespace[account.Namespace]) == 0 || ms.classes.names(a.name()) {
 			add(a)
@@ -97,13 +85,7 @@ func (ms *moves) namespacesWithin(a *actor, rights ...right) []string {
 }
 
 func (ms *moves) findSampleNamespaces() []string {
-	byClass := map[string]string{}
-	for _, v := range ms.namespaces {
-		if first, seen := byClass[v.class]; !seen || v.Name < first {
-			byClass[v.class] = v.Name
-		}
-	}
-	return slices.Sorted(maps.Values(byClass))
+	return oneOfEach(slices.Sorted(maps.Keys(ms.namespaces)), ms.classOfNamespace)
 }
 
 // classOfAccount is the same for two that a request about them must find alike.

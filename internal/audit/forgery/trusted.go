@@ -69,11 +69,7 @@ func (t *trust) add(kind schema.GroupVersionKind, key string, values []string, s
 	if key == corev1.LabelMetadataName || len(content.IsLabelKey(key)) > 0 {
 		return
 	}
-	label := t.labels[labelName{kind, key}]
-	if label == nil {
-		label = &Label{Kind: kind, Key: key}
-		t.labels[labelName{kind, key}] = label
-	}
+	label := remember(t.labels, labelName{kind, key}, func() *Label { return &Label{Kind: kind, Key: key} })
 	label.values, label.anyValue = append(label.values, values...), label.anyValue || len(values) == 0
 	prefix, _, _ := strings.Cut(key, "/")
 	if nodefeatures.ClaimsTEE(key) || strings.HasSuffix("."+prefix, "."+corev1.LabelNamespaceNodeRestriction) {
@@ -169,8 +165,7 @@ func (t *trust) addNamed(key string) {
 	both := []schema.GroupVersionKind{controller.NodeKind, controller.NamespaceKind}
 	kinds := slices.DeleteFunc(slices.Clone(both), func(kind schema.GroupVersionKind) bool {
 		return t.labels[labelName{kind, key}] == nil && !slices.ContainsFunc(t.cluster.Given, func(object server.Object) bool {
-			_, has := objpath.Of("metadata", "labels", key).Get(object.Object)
-			return has && object.GetKind() == kind.Kind
+			return object.GetKind() == kind.Kind && objpath.Of("metadata", "labels", key).IsIn(object.Object)
 		})
 	})
 	if len(kinds) == 0 {

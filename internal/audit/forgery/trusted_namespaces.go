@@ -55,8 +55,7 @@ func isNamespaceSelector(object server.Object, path objpath.Path) bool {
 	case "namespaces": // of an AdminNetworkPolicy
 		return object.GroupVersionKind().Group == "policy.networking.k8s.io"
 	case "selector": // of a Gateway's allowedRoutes
-		from, _ := parent.Key("from").Get(object.Object)
-		return from == "Selector"
+		return parent.Key("from").Text(object.Object) == "Selector"
 	}
 	return false
 }

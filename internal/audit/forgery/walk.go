@@ -139,13 +139,11 @@ func (w *walk) hubAt(f *foothold, labels []*Label) *hub {
 	if f.move == nil || w.classes.plain || len(w.moves.of(f.actor)) <= fewMoves {
 		return nil
 	}
-	h := w.hubs[f.state()]
-	if h == nil {
+	h := remember(w.hubs, f.state(), func() *hub {
 		root := *f
 		root.requests = 0
-		h = &hub{root: &root, chains: map[*Label]chain{}}
-		w.hubs[f.state()] = h
-	}
+		return &hub{root: &root, chains: map[*Label]chain{}}
+	})
 	if missing := slices.DeleteFunc(slices.Clone(labels), func(label *Label) bool { return slices.Contains(h.searched, label) }); len(missing) > 0 && !h.wentBack {
 		// The walk for one hub starts none for another, which could lead back to the first.
 		if h.visits++; h.visits <= fewVisits || w.forHub {

@@ -89,12 +89,12 @@ func (w *world) witnessObjects(p *proof, needs relayNeeds) (objects []server.Obj
 	for _, st := range p.steps {
 		standIns = append(standIns, st.given...)
 	}
+	standIns = oneOfEach(standIns, server.TargetOf)
 	taken := sets.New[server.Target]()
-	standIns = slices.DeleteFunc(standIns, func(object server.Object) bool {
-		defer taken.Insert(server.TargetOf(object))
-		return taken.Has(server.TargetOf(object))
-	})
-	isNeeded := w.neededBy(p, needs, standIns)
+	for _, object := range standIns {
+		taken.Insert(server.TargetOf(object))
+	}
+	isNeeded := w.neededBy(p, needs, taken)
 	for _, object := range slices.Concat(w.assumed, w.cluster.Given) {
 		if !taken.Has(w.cluster.Canonical(server.TargetOf(object))) && isNeeded(object) {
 			objects = append(objects, forWitness(object, needs.readsOwners))
@@ -115,10 +115,13 @@ func forWitness(object server.Object, keepOwners bool) server.Object {
 	return object
 }
 
-func (w *world) neededBy(p *proof, needs relayNeeds, standIns []server.Object) func(server.Object) bool {
-	named, stored := w.namedBy(p, standIns), cluster.Admission(w.cluster.Server)
+func (w *world) neededBy(p *proof, needs relayNeeds, standIns sets.Set[server.Target]) func(server.Object) bool {
+	named, stored := standIns.Clone().Insert(p.victim.Target), cluster.Admission(w.cluster.Server)
+	for _, st := range p.steps {
+		named.Insert(st.request.Target).Insert(st.refers...)
+	}
 	for _, object := range w.cluster.Given {
-		if isParams(stored, object) || w.cluster.configuresEngine(object) || w.cluster.isEngineSettings(object) {
+		if w.cluster.steersAdmission(stored, object) {
 			named.Insert(w.cluster.Canonical(server.TargetOf(object)))
 		}
 	}
@@ -135,24 +138,10 @@ func (w *world) neededBy(p *proof, needs relayNeeds, standIns []server.Object) f
 		case target.Kind.Group == admissionv1.GroupName:
 			return !strings.HasSuffix(target.Kind.Kind, "WebhookConfiguration") // offline they are not called, and on a test cluster nothing answers
 		case target.Kind == definitionKind:
-			group, _, _ := unstructured.NestedString(object.Object, "spec", "group")
-			kind, _, _ := unstructured.NestedString(object.Object, "spec", "names", "kind")
-			return kinds.Has(schema.GroupKind{Group: group, Kind: kind})
+			return kinds.Has(cluster.DefinedKind(object))
 		}
 		return false
 	}
-}
-
-// namedBy returns the objects that a proof's requests are about, or refer to.
-func (w *world) namedBy(p *proof, standIns []server.Object) sets.Set[server.Target] {
-	named := sets.New(p.victim.Target)
-	for _, object := range standIns {
-		named.Insert(server.TargetOf(object))
-	}
-	for _, st := range p.steps {
-		named.Insert(st.request.Target).Insert(st.refers...)
-	}
-	return named
 }
 
 // addRBAC adds the bindings of each identity of a proof and those that its controller goes by, and all the roles that any of it needs.
