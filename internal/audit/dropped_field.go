@@ -34,11 +34,9 @@ metadata:
 func findDroppedFields(pass *rule.Pass) {
 	annotation := objpath.Of("metadata", "annotations", corev1.LastAppliedConfigAnnotation)
 	for _, item := range pass.Cluster.Items {
-		value, _ := annotation.Get(item.Object.Object)
-		text, _ := value.(string)
 		applied := &unstructured.Unstructured{}
 		// In another version, fields may have other names.
-		if utiljson.Unmarshal([]byte(text), &applied.Object) != nil || applied.GroupVersionKind() != item.Object.GroupVersionKind() {
+		if utiljson.Unmarshal([]byte(annotation.Text(item.Object.Object)), &applied.Object) != nil || applied.GroupVersionKind() != item.Object.GroupVersionKind() {
 			continue
 		}
 		target, lost := targetOf(pass, item), lostFields(applied, item.Object)

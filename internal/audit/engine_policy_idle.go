@@ -59,11 +59,12 @@ func findIdleEnginePolicies(pass *rule.Pass) {
 			inCEL = append(inCEL, asAdmissionPolicy(pass.Cluster.Server, target, object)...)
 		}
 	}
-	// The rules for the API server's own policies are lent these for a moment.
-	defer policies.Set(pass, policies.Of(pass))
-	policies.Set(pass, inCEL)
-	findIdleRules(pass)
-	findPrunedReads(pass)
+	for _, p := range inCEL {
+		findIdleRules(pass, p)
+	}
+	for _, p := range inCEL {
+		findPrunedReads(pass, p)
+	}
 }
 
 // asAdmissionPolicy reads one of Kyverno's CEL policies, which have the fields of the API server's own.

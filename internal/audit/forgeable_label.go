@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"github.com/kubeverdict/kubeverdict/internal/audit/forgery"
-	"github.com/kubeverdict/kubeverdict/internal/engine"
 	"github.com/kubeverdict/kubeverdict/internal/finding"
 	"github.com/kubeverdict/kubeverdict/internal/objpath"
 	"github.com/kubeverdict/kubeverdict/internal/rule"
@@ -76,10 +75,8 @@ var forgeries = rule.Share(func(pass *rule.Pass) *forgery.Search {
 	for i, item := range loaded.Items {
 		given[i] = item.Object
 	}
-	return forgery.Find(forgery.Cluster{
-		Server: loaded.Server, Options: loaded.Options, Controllers: settings.Of(pass).Controllers,
-		Platform: string(engine.PlatformOf(loaded.Engines())), Given: given,
-	}, settings.Of(pass).Settings)
+	options := settings.Of(pass)
+	return forgery.Find(forgery.Cluster{Server: loaded.Server, Options: loaded.Options, Controllers: options.Controllers, Given: given}, options.Settings)
 })
 
 // proofs holds the forgery behind each finding that has one.

@@ -85,27 +85,21 @@ func findLapsedExemptions(pass *rule.Pass, p *cluster.Policy, target grant.Targe
 
 // gapIn says how a policy lets some write of its target by; "" if it does not.
 func gapIn(stored *server.Server, p *cluster.Policy, target grant.Target) string {
-	denying := slices.DeleteFunc(slices.Clone(p.Bindings), func(b *cluster.Binding) bool {
-		binding, ok := stored.Stored(b.Target).(*v1.ValidatingAdmissionPolicyBinding)
-		return !ok || !slices.Contains(binding.Spec.ValidationActions, v1.Deny)
-	})
+	bindings := denying(stored, p)
 	switch {
-	case len(denying) == 0:
+	case len(bindings) == 0:
 		return "has no binding with the action Deny"
 	case p.FailsOpen:
 		return "has failurePolicy Ignore"
-	case !matchesEvery(p.Match, target) || !slices.ContainsFunc(denying, func(b *cluster.Binding) bool { return matchesEvery(b.Match, target) }):
+	case !matchesEvery(p.Match, target) || !slices.ContainsFunc(bindings, func(b *cluster.Binding) bool { return matchesEvery(b.Match, target) }):
 		return "does not match every such write"
 	}
 	return ""
 }
 
 func matchesEvery(match *v1.MatchResources, target grant.Target) bool {
-	narrows := func(selector *metav1.LabelSelector) bool { return selector != nil && selector.Size() > 0 }
 	whole := func(rule v1.NamedRuleWithOperations) bool {
-		lacks := func(operation v1.OperationType) bool {
-			return !slices.Contains(rule.Operations, operation) && !slices.Contains(rule.Operations, v1.OperationAll)
-		}
+		lacks := func(operation v1.OperationType) bool { return !includes(rule.Operations, operation) }
 		return includes(rule.APIGroups, target.Group) && slices.Contains(rule.APIVersions, "*") && slices.Contains(rule.Resources, target.InRules()) &&
 			len(rule.ResourceNames) == 0 && (rule.Scope == nil || *rule.Scope == v1.AllScopes) && !slices.ContainsFunc(target.Operations(), lacks)
 	}

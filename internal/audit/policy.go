@@ -2,8 +2,10 @@ package audit
 
 import (
 	"slices"
+	"strings"
 
 	v1 "k8s.io/api/admissionregistration/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/kube-openapi/pkg/validation/spec"
 
@@ -43,6 +45,15 @@ func readPolicies(pass *rule.Pass) (all []*policy) {
 		all = append(all, newPolicy(pass.Cluster.Server, written))
 	}
 	return all
+}
+
+// eachPolicy returns the Run of a rule that looks at one policy at a time.
+func eachPolicy(find func(*rule.Pass, *policy)) func(*rule.Pass) {
+	return func(pass *rule.Pass) {
+		for _, p := range policies.Of(pass) {
+			find(pass, p)
+		}
+	}
 }
 
 func newPolicy(stored *server.Server, written *cluster.Policy) *policy {
@@ -109,7 +120,7 @@ func resourcesOf(stored *server.Server, match *v1.MatchResources) []server.Resou
 	served := stored.Resources()
 	for _, rule := range match.ResourceRules {
 		for _, written := range rule.Resources {
-			name, subresource := splitResource(written)
+			name, subresource, _ := strings.Cut(written, "/")
 			if name == "*" || !slices.Contains(wholeObjectSubresources, subresource) || slices.Contains(rule.APIGroups, "*") {
 				return nil
 			}
@@ -134,8 +145,21 @@ func isAbsent(stored *server.Server, groups []string, name string) bool {
 	})
 }
 
-func includes(list []string, value string) bool {
+func includes[T ~string](list []T, value T) bool {
 	return slices.Contains(list, "*") || slices.Contains(list, value)
+}
+
+// narrows reports whether a selector has any term.
+func narrows(selector *metav1.LabelSelector) bool {
+	return selector != nil && selector.Size() > 0
+}
+
+// denying returns a policy's bindings that have the action Deny.
+func denying(stored *server.Server, p *cluster.Policy) []*cluster.Binding {
+	return slices.DeleteFunc(slices.Clone(p.Bindings), func(b *cluster.Binding) bool {
+		binding, ok := stored.Stored(b.Target).(*v1.ValidatingAdmissionPolicyBinding)
+		return !ok || !slices.Contains(binding.Spec.ValidationActions, v1.Deny)
+	})
 }
 
 // objectReads returns the paths below the object that the policy's decision depends on.

@@ -17,7 +17,7 @@ import (
 	"github.com/kubeverdict/kubeverdict/internal/suggest"
 )
 
-var matchesNothing = &rule.Rule{Run: findIdleRules, Rule: &finding.Rule{
+var matchesNothing = &rule.Rule{Run: eachPolicy(findIdleRules), Rule: &finding.Rule{
 	Name:     "policy-matches-nothing",
 	Severity: finding.Error,
 	Summary:  "A policy names a resource that is not served.",
@@ -34,35 +34,28 @@ spec:
 	Remedy: "Use the plural, the group and the version that `kubectl api-resources` shows.",
 }}
 
-func findIdleRules(pass *rule.Pass) {
-	for _, p := range policies.Of(pass) {
-		first, entries := len(pass.Findings), 0
-		for i, rule := range p.Match.ResourceRules {
-			for j, written := range rule.Resources {
-				entries++
-				if why := whyIdle(pass.Cluster.Server, rule.Rule, written, ptr.Deref(p.Match.MatchPolicy, v1.Equivalent)); why != "" {
-					pass.ReportState(p.Target, objpath.Of("spec", "matchConstraints", "resourceRules").Index(i).Key("resources").Index(j), written, why)
-				}
+func findIdleRules(pass *rule.Pass, p *policy) {
+	first, entries := len(pass.Findings), 0
+	for i, rule := range p.Match.ResourceRules {
+		for j, written := range rule.Resources {
+			entries++
+			if why := whyIdle(pass.Cluster.Server, rule.Rule, written, ptr.Deref(p.Match.MatchPolicy, v1.Equivalent)); why != "" {
+				pass.ReportState(p.Target, objpath.Of("spec", "matchConstraints", "resourceRules").Index(i).Key("resources").Index(j), written, why)
 			}
 		}
-		idle, severity, outcome := pass.Findings[first:], finding.Warning, " does not match "
-		if len(idle) == entries {
-			severity, outcome = finding.Error, " matches no request: not "
-		}
-		for i := range idle {
-			idle[i].Severity, idle[i].Message = severity, p.String()+outcome+idle[i].Message
-		}
 	}
-}
-
-func splitResource(written string) (name, subresource string) {
-	name, subresource, _ = strings.Cut(written, "/")
-	return name, subresource
+	idle, severity, outcome := pass.Findings[first:], finding.Warning, " does not match "
+	if len(idle) == entries {
+		severity, outcome = finding.Error, " matches no request: not "
+	}
+	for i := range idle {
+		idle[i].Severity, idle[i].Message = severity, p.String()+outcome+idle[i].Message
+	}
 }
 
 // whyIdle names one resource of a rule and says why no request matches it; "" if one may.
 func whyIdle(stored *server.Server, rule v1.Rule, written string, matching v1.MatchPolicyType) string {
-	name, _ := splitResource(written)
+	name, _, _ := strings.Cut(written, "/")
 	var versions, elsewhere []string
 	for _, resource := range stored.Resources() {
 		switch {

@@ -53,14 +53,11 @@ func selectiveGuards(pass *rule.Pass) (guards []selectiveGuard) {
 		for _, named := range p.Match.ResourceRules {
 			rules = append(rules, named.RuleWithOperations)
 		}
-		denies := false
-		for _, b := range p.Bindings {
-			if stored, ok := pass.Cluster.Stored(b.Target).(*v1.ValidatingAdmissionPolicyBinding); ok && slices.Contains(stored.Spec.ValidationActions, v1.Deny) {
-				denies = true
-				guards = append(guards, selectiveGuard{p.Name, b.Target, objpath.Of("spec", "matchResources"), b.Match.ObjectSelector, rules})
-			}
+		bindings := denying(pass.Cluster.Server, p.Policy)
+		for _, b := range bindings {
+			guards = append(guards, selectiveGuard{p.Name, b.Target, objpath.Of("spec", "matchResources"), b.Match.ObjectSelector, rules})
 		}
-		if denies {
+		if len(bindings) > 0 {
 			guards = append(guards, selectiveGuard{p.Name, p.Target, objpath.Of("spec", "matchConstraints"), p.Match.ObjectSelector, rules})
 		}
 	}
@@ -102,7 +99,7 @@ func findOptOuts(pass *rule.Pass) {
 func resourcesCreatedUnder(stored *server.Server, rules []v1.RuleWithOperations) (matched []server.Resource) {
 	for _, resource := range stored.Resources() {
 		matches := func(rule v1.RuleWithOperations) bool {
-			return (slices.Contains(rule.Operations, v1.Create) || slices.Contains(rule.Operations, v1.OperationAll)) &&
+			return includes(rule.Operations, v1.Create) &&
 				includes(rule.APIGroups, resource.Group) && (includes(rule.Resources, resource.Resource) || slices.Contains(rule.Resources, "*/*"))
 		}
 		isNew := !slices.ContainsFunc(matched, func(other server.Resource) bool { return other.GroupResource() == resource.GroupResource() })

@@ -15,7 +15,7 @@ import (
 	serverpolicy "github.com/kubeverdict/kubeverdict/internal/server/policy"
 )
 
-var paramsMissing = &rule.Rule{Run: findMissingParams, Rule: &finding.Rule{
+var paramsMissing = &rule.Rule{Run: eachPolicy(findMissingParams), Rule: &finding.Rule{
 	Name:     "policy-params-missing",
 	Severity: finding.Warning,
 	Summary:  "A binding's parameters cannot be found.",
@@ -41,25 +41,23 @@ spec:
 	Remedy: "Create the object, or correct `paramRef`.",
 }}
 
-func findMissingParams(pass *rule.Pass) {
-	for _, p := range policies.Of(pass) {
-		for _, b := range p.Bindings {
-			switch {
-			case p.ParamKind.Empty():
-			case b.Params == nil:
-				if p.needsParams() {
-					message := fmt.Sprintf("%s has no paramRef, so params is null and %s fails", b.Target, p.Target)
-					pass.ReportState(b.Target, objpath.Of("spec"), "", message).Severity = finding.Error
-				}
-			case !slices.ContainsFunc(pass.Cluster.Items, func(item *input.Item) bool { return b.Takes(item.Object) }):
-				outcome := "every request that it matches is refused"
-				if ptr.Deref(b.Params.ParameterNotFoundAction, v1.DenyAction) == v1.AllowAction || p.FailsOpen {
-					outcome = "every request passes"
-				}
-				severity, missing := missingness(pass.Cluster.HoldsParams(p.ParamKind.GroupKind(), b.Params))
-				message := fmt.Sprintf("%s takes its parameters from %s, which %s; without them %s", b.Target, serverpolicy.NameParams(p.ParamKind.GroupKind(), b.Params), missing, outcome)
-				pass.ReportState(b.Target, objpath.Of("spec", "paramRef"), path.Join(p.ParamKind.Kind, b.Params.Namespace, b.Params.Name), message).Severity = severity
+func findMissingParams(pass *rule.Pass, p *policy) {
+	for _, b := range p.Bindings {
+		switch {
+		case p.ParamKind.Empty():
+		case b.Params == nil:
+			if p.needsParams() {
+				message := fmt.Sprintf("%s has no paramRef, so params is null and %s fails", b.Target, p.Target)
+				pass.ReportState(b.Target, objpath.Of("spec"), "", message).Severity = finding.Error
 			}
+		case !slices.ContainsFunc(pass.Cluster.Items, func(item *input.Item) bool { return b.Takes(item.Object) }):
+			outcome := "every request that it matches is refused"
+			if ptr.Deref(b.Params.ParameterNotFoundAction, v1.DenyAction) == v1.AllowAction || p.FailsOpen {
+				outcome = "every request passes"
+			}
+			severity, missing := missingness(pass.Cluster.HoldsParams(p.ParamKind.GroupKind(), b.Params))
+			message := fmt.Sprintf("%s takes its parameters from %s, which %s; without them %s", b.Target, serverpolicy.NameParams(p.ParamKind.GroupKind(), b.Params), missing, outcome)
+			pass.ReportState(b.Target, objpath.Of("spec", "paramRef"), path.Join(p.ParamKind.Kind, b.Params.Namespace, b.Params.Name), message).Severity = severity
 		}
 	}
 }

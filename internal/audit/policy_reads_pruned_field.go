@@ -10,7 +10,7 @@ import (
 	"github.com/kubeverdict/kubeverdict/internal/suggest"
 )
 
-var readsPrunedField = &rule.Rule{Run: findPrunedReads, Rule: &finding.Rule{
+var readsPrunedField = &rule.Rule{Run: eachPolicy(findPrunedReads), Rule: &finding.Rule{
 	Name:     "policy-reads-pruned-field",
 	Severity: finding.Warning,
 	Summary:  "A policy reads or writes a field that the schema does not have.",
@@ -28,27 +28,25 @@ spec:
 	Remedy: "Correct the name, or add the field to the CRD.",
 }}
 
-func findPrunedReads(pass *rule.Pass) {
-	for _, p := range policies.Of(pass) {
-		severity := finding.Warning
-		if slices.ContainsFunc(p.resources, func(resource server.Resource) bool { return resource.Custom }) {
-			severity = finding.Error
-		}
-		for _, e := range p.expressions {
-			var reported []string
-			for i, read := range slices.Concat(e.Reads, e.Writes) {
-				field := read.Path.String()
-				if !read.Undefined || slices.Contains(reported, field) {
-					continue
-				}
-				reported = append(reported, field)
-				message := fmt.Sprintf("%s of %s reads %s, which the schema does not have, so it is never there", e.name(), p.Target, field)
-				if i >= len(e.Reads) {
-					message = fmt.Sprintf("%s of %s writes %s, which the schema does not have, so the mutation fails", e.name(), p.Target, field)
-				}
-				message += suggest.Aside(suggest.Closest(read.Path[len(read.Path)-1], read.Siblings))
-				pass.ReportState(p.Target, e.path, field, message).Severity = severity
+func findPrunedReads(pass *rule.Pass, p *policy) {
+	severity := finding.Warning
+	if slices.ContainsFunc(p.resources, func(resource server.Resource) bool { return resource.Custom }) {
+		severity = finding.Error
+	}
+	for _, e := range p.expressions {
+		var reported []string
+		for i, read := range slices.Concat(e.Reads, e.Writes) {
+			field := read.Path.String()
+			if !read.Undefined || slices.Contains(reported, field) {
+				continue
 			}
+			reported = append(reported, field)
+			message := fmt.Sprintf("%s of %s reads %s, which the schema does not have, so it is never there", e.name(), p.Target, field)
+			if i >= len(e.Reads) {
+				message = fmt.Sprintf("%s of %s writes %s, which the schema does not have, so the mutation fails", e.name(), p.Target, field)
+			}
+			message += suggest.Aside(suggest.Closest(read.Path[len(read.Path)-1], read.Siblings))
+			pass.ReportState(p.Target, e.path, field, message).Severity = severity
 		}
 	}
 }

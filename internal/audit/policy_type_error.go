@@ -16,7 +16,7 @@ import (
 	"github.com/kubeverdict/kubeverdict/internal/server"
 )
 
-var typeError = &rule.Rule{Run: findTypeErrors, Rule: &finding.Rule{
+var typeError = &rule.Rule{Run: eachPolicy(findTypeErrors), Rule: &finding.Rule{
 	Name:     "policy-type-error",
 	Severity: finding.Error,
 	Summary:  "An expression does not fit the types of the object.",
@@ -47,25 +47,23 @@ var (
 	typeNumber = regexp.MustCompile(`\b([A-Z][A-Za-z]+)\d{3,}`)
 )
 
-func findTypeErrors(pass *rule.Pass) {
-	for _, p := range policies.Of(pass) {
-		checks := make([]func(string) string, len(p.resources))
-		for _, e := range p.expressions {
-			if e.part() == "mutations" { // the checker lacks their types
-				continue
+func findTypeErrors(pass *rule.Pass, p *policy) {
+	checks := make([]func(string) string, len(p.resources))
+	for _, e := range p.expressions {
+		if e.part() == "mutations" { // the checker lacks their types
+			continue
+		}
+		var fault string
+		for i, resource := range p.resources {
+			if checks[i] == nil {
+				checks[i] = typeCheck(pass.Cluster.Server, p, resource)
 			}
-			var fault string
-			for i, resource := range p.resources {
-				if checks[i] == nil {
-					checks[i] = typeCheck(pass.Cluster.Server, p, resource)
-				}
-				if fault = checks[i](e.text); fault == "" {
-					break
-				}
+			if fault = checks[i](e.text); fault == "" {
+				break
 			}
-			if fault != "" {
-				pass.ReportState(p.Target, e.path, fault, fmt.Sprintf("%s of %s has a type error: %s", e.name(), p.Target, fault))
-			}
+		}
+		if fault != "" {
+			pass.ReportState(p.Target, e.path, fault, fmt.Sprintf("%s of %s has a type error: %s", e.name(), p.Target, fault))
 		}
 	}
 }

@@ -5,7 +5,7 @@ import (
 	"github.com/kubeverdict/kubeverdict/internal/rule"
 )
 
-var policyUnbound = &rule.Rule{Run: findUnboundPolicies, Rule: &finding.Rule{
+var policyUnbound = &rule.Rule{Run: eachPolicy(findUnbound), Rule: &finding.Rule{
 	Name:     "policy-unbound",
 	Severity: finding.Warning,
 	Summary:  "A policy has no binding, and so applies to nothing.",
@@ -21,10 +21,8 @@ spec:
 	Remedy: "Add a binding whose `policyName` is the policy's name.",
 }}
 
-func findUnboundPolicies(pass *rule.Pass) {
-	for _, p := range policies.Of(pass) {
-		if len(p.Bindings) == 0 {
-			pass.ReportState(p.Target, nil, "", p.String()+" has no binding, and applies to nothing")
-		}
+func findUnbound(pass *rule.Pass, p *policy) {
+	if len(p.Bindings) == 0 {
+		pass.ReportState(p.Target, nil, "", p.String()+" has no binding, and applies to nothing")
 	}
 }

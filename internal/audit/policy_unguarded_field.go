@@ -13,7 +13,7 @@ import (
 	"github.com/kubeverdict/kubeverdict/internal/server"
 )
 
-var unguardedField = &rule.Rule{Run: findUnguardedReads, Rule: &finding.Rule{
+var unguardedField = &rule.Rule{Run: eachPolicy(findUnguardedReads), Rule: &finding.Rule{
 	Name:     "policy-unguarded-field",
 	Severity: finding.Warning,
 	Summary:  "A policy reads a field that may be absent or null, with no guard.",
@@ -32,26 +32,24 @@ spec:
 	Remedy: "Test with `has()` or `!= null` first, or read with `.?field.orValue(…)`.",
 }}
 
-func findUnguardedReads(pass *rule.Pass) {
-	for _, p := range policies.Of(pass) {
-		severity, outcome := finding.Warning, "the request is refused with a CEL error"
-		if p.FailsOpen {
-			severity, outcome = finding.Error, "failurePolicy Ignore lets the request pass"
+func findUnguardedReads(pass *rule.Pass, p *policy) {
+	severity, outcome := finding.Warning, "the request is refused with a CEL error"
+	if p.FailsOpen {
+		severity, outcome = finding.Error, "failurePolicy Ignore lets the request pass"
+	}
+	reported := map[string]bool{}
+	for _, e := range p.expressions {
+		i := slices.IndexFunc(e.Reads, func(read celreads.Read) bool { return e.decides() && p.isUnguarded(e, read) })
+		if i < 0 || reported[e.Reads[i].Path.String()] {
+			continue
 		}
-		reported := map[string]bool{}
-		for _, e := range p.expressions {
-			i := slices.IndexFunc(e.Reads, func(read celreads.Read) bool { return e.decides() && p.isUnguarded(e, read) })
-			if i < 0 || reported[e.Reads[i].Path.String()] {
-				continue
-			}
-			read, state := e.Reads[i], "absent"
-			reported[read.Path.String()] = true
-			if read.Nullable {
-				state = "null"
-			}
-			message := fmt.Sprintf("%s of %s reads %s, which may be %s; then %s", e.name(), p.Target, read.Path, state, outcome)
-			pass.ReportState(p.Target, e.path, read.Path.String(), message).Severity = severity
+		read, state := e.Reads[i], "absent"
+		reported[read.Path.String()] = true
+		if read.Nullable {
+			state = "null"
 		}
+		message := fmt.Sprintf("%s of %s reads %s, which may be %s; then %s", e.name(), p.Target, read.Path, state, outcome)
+		pass.ReportState(p.Target, e.path, read.Path.String(), message).Severity = severity
 	}
 }
 
@@ -76,10 +74,7 @@ var filledIn = []string{
 
 func (p *policy) alwaysHas(path celreads.Path) bool {
 	field := path.String()
-	selected := p.Match.ObjectSelector != nil && p.Match.ObjectSelector.Size() > 0 ||
-		slices.ContainsFunc(p.Bindings, func(b *cluster.Binding) bool {
-			return b.Match.ObjectSelector != nil && b.Match.ObjectSelector.Size() > 0
-		})
+	selected := narrows(p.Match.ObjectSelector) || slices.ContainsFunc(p.Bindings, func(b *cluster.Binding) bool { return narrows(b.Match.ObjectSelector) })
 	if selected && strings.HasPrefix(field, "metadata.labels") {
 		return true
 	}

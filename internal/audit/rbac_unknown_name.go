@@ -1,6 +1,7 @@
 package audit
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -149,7 +150,7 @@ func (j *nameJudge) group(group string) string {
 }
 
 func (j *nameJudge) resource(groups []string, written string) string {
-	name, subresource := splitResource(written)
+	name, subresource, _ := strings.Cut(written, "/")
 	if slices.Contains(server.VirtualResources, name) || slices.Contains(removedResources, name) || slices.Contains(groups, rbacv1.APIGroupAll) {
 		return ""
 	}
@@ -169,9 +170,7 @@ func (j *nameJudge) resource(groups []string, written string) string {
 		if !absence.Certain || !absence.GroupServed || mayBeTurnedOn(group, name) {
 			return ""
 		}
-		if meant == "" {
-			meant = absence.Closest
-		}
+		meant = cmp.Or(meant, absence.Closest)
 	}
 	if elsewhere != "" {
 		return fmt.Sprintf("the resource %q, which none of the rule's groups has%s", name, elsewhere)

@@ -37,7 +37,7 @@ spec:
 
 func findUnsatisfiable(pass *rule.Pass) {
 	findEmptySelectors(pass)
-	findDisjointBindings(pass)
+	eachPolicy(findDisjointBindings)(pass)
 	findUnschedulable(pass)
 }
 
@@ -75,18 +75,16 @@ func findEmptySelectors(pass *rule.Pass) {
 	}
 }
 
-func findDisjointBindings(pass *rule.Pass) {
-	for _, p := range policies.Of(pass) {
-		for _, b := range p.Bindings {
-			compare := func(field string, ofPolicy, ofBinding *metav1.LabelSelector) {
-				if x, y := canonical(ofPolicy), canonical(ofBinding); !x.Unsatisfiable() && !y.Unsatisfiable() && x.Intersect(y).Unsatisfiable() {
-					pass.ReportState(b.Target, objpath.Of("spec", "matchResources", field), "",
-						fmt.Sprintf("the %s of %s (%s) contradicts its policy's (%s), so it applies to nothing", field, b.Target, y, x))
-				}
+func findDisjointBindings(pass *rule.Pass, p *policy) {
+	for _, b := range p.Bindings {
+		compare := func(field string, ofPolicy, ofBinding *metav1.LabelSelector) {
+			if x, y := canonical(ofPolicy), canonical(ofBinding); !x.Unsatisfiable() && !y.Unsatisfiable() && x.Intersect(y).Unsatisfiable() {
+				pass.ReportState(b.Target, objpath.Of("spec", "matchResources", field), "",
+					fmt.Sprintf("the %s of %s (%s) contradicts its policy's (%s), so it applies to nothing", field, b.Target, y, x))
 			}
-			compare("namespaceSelector", p.Match.NamespaceSelector, b.Match.NamespaceSelector)
-			compare("objectSelector", p.Match.ObjectSelector, b.Match.ObjectSelector)
 		}
+		compare("namespaceSelector", p.Match.NamespaceSelector, b.Match.NamespaceSelector)
+		compare("objectSelector", p.Match.ObjectSelector, b.Match.ObjectSelector)
 	}
 }
 

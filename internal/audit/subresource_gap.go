@@ -19,7 +19,7 @@ import (
 	"github.com/kubeverdict/kubeverdict/internal/rule"
 )
 
-var subresourceGap = &rule.Rule{Run: findSubresourceGaps, Rule: &finding.Rule{
+var subresourceGap = &rule.Rule{Run: eachPolicy(findSubresourceGaps), Rule: &finding.Rule{
 	Name:     "subresource-gap",
 	Severity: finding.Warning,
 	Summary:  "A policy misses a subresource through which the fields that it guards can be written.",
@@ -67,23 +67,21 @@ func isLabel(path celreads.Path) bool {
 	return len(path) > 1 && path[0] == "metadata" && path[1] == "labels"
 }
 
-func findSubresourceGaps(pass *rule.Pass) {
-	for _, p := range policies.Of(pass) {
-		for _, door := range sideDoors {
-			// A grant's policy confines only what its role gives, and that is no subresource.
-			if len(p.Validations) == 0 || strings.HasPrefix(p.Name, grant.PolicyPrefix) || !p.sees(door.resource, "", door.front) || !slices.ContainsFunc(p.objectReads(), door.opens) {
-				continue
+func findSubresourceGaps(pass *rule.Pass, p *policy) {
+	for _, door := range sideDoors {
+		// A grant's policy confines only what its role gives, and that is no subresource.
+		if len(p.Validations) == 0 || strings.HasPrefix(p.Name, grant.PolicyPrefix) || !p.sees(door.resource, "", door.front) || !slices.ContainsFunc(p.objectReads(), door.opens) {
+			continue
+		}
+		var missed []string
+		for _, subresource := range door.subresources {
+			if !p.sees(door.resource, subresource, admission.Update) {
+				missed = append(missed, door.resource+"/"+subresource)
 			}
-			var missed []string
-			for _, subresource := range door.subresources {
-				if !p.sees(door.resource, subresource, admission.Update) {
-					missed = append(missed, door.resource+"/"+subresource)
-				}
-			}
-			if len(missed) > 0 {
-				pass.ReportState(p.Target, objpath.Of("spec", "matchConstraints", "resourceRules"), strings.Join(missed, " "),
-					fmt.Sprintf("%s guards %s, but not %s, through which %s", p.Target, door.resource, strings.Join(missed, " or "), door.writes))
-			}
+		}
+		if len(missed) > 0 {
+			pass.ReportState(p.Target, objpath.Of("spec", "matchConstraints", "resourceRules"), strings.Join(missed, " "),
+				fmt.Sprintf("%s guards %s, but not %s, through which %s", p.Target, door.resource, strings.Join(missed, " or "), door.writes))
 		}
 	}
 }

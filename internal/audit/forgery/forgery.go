@@ -23,8 +23,6 @@ type Cluster struct {
 	*server.Server
 	Options     server.Options
 	Controllers controller.Settings
-	// Platform is the name by which a test asks for the same distribution; empty for plain Kubernetes.
-	Platform string
 	// Given holds the objects that were loaded into it.
 	Given []server.Object
 }

@@ -8,7 +8,6 @@ import (
 
 	"github.com/kubeverdict/kubeverdict/internal/audit/forgery"
 	"github.com/kubeverdict/kubeverdict/internal/cluster"
-	"github.com/kubeverdict/kubeverdict/internal/engine"
 	"github.com/kubeverdict/kubeverdict/internal/input"
 	"github.com/kubeverdict/kubeverdict/internal/server"
 )
@@ -37,7 +36,7 @@ func loadWith(t fatal, options server.Options, documents ...string) forgery.Clus
 	if err != nil {
 		t.Fatalf("%v", err)
 	}
-	audited := forgery.Cluster{Server: loaded.Server, Options: loaded.Options, Platform: string(engine.PlatformOf(loaded.Engines()))}
+	audited := forgery.Cluster{Server: loaded.Server, Options: loaded.Options}
 	for _, item := range loaded.Items {
 		audited.Given = append(audited.Given, item.Object)
 	}

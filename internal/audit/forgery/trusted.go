@@ -130,7 +130,7 @@ func (t *trust) addPodSecurity() {
 
 // addSwitchesOfSCCs adds the labels by which a Namespace of OpenShift takes any Pod.
 func (t *trust) addSwitchesOfSCCs() {
-	if t.cluster.Platform != string(engine.OpenShift) {
+	if engine.PlatformOf(t.cluster.Engines()) != engine.OpenShift {
 		return
 	}
 	for key, values := range map[string][]string{"openshift.io/run-level": {"0", "1"}, "security.openshift.io/disable-securitycontextconstraints": {"true"}} {

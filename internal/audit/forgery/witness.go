@@ -13,6 +13,7 @@ import (
 
 	"github.com/kubeverdict/kubeverdict/internal/cluster"
 	"github.com/kubeverdict/kubeverdict/internal/controller"
+	"github.com/kubeverdict/kubeverdict/internal/engine"
 	"github.com/kubeverdict/kubeverdict/internal/input"
 	"github.com/kubeverdict/kubeverdict/internal/server"
 	"github.com/kubeverdict/kubeverdict/internal/server/authz"
@@ -40,7 +41,7 @@ func (s *Search) Witness(f *Forgery) *testfile.File {
 	p, needs := f.proof, relayNeeds{reads: func(server.Target) bool { return false }}
 	test := &testfile.File{
 		Header:      input.Header{APIVersion: input.OwnVersion, Kind: testfile.Kind},
-		Description: p.steps[0].request.User.Info().GetName() + " can " + f.Deed, Platform: s.cluster.Platform, Cluster: []json.RawMessage{},
+		Description: p.steps[0].request.User.Info().GetName() + " can " + f.Deed, Platform: string(engine.PlatformOf(s.cluster.Engines())), Cluster: []json.RawMessage{},
 	}
 	if p.relay != nil {
 		needs = p.relay.needs(p.victim)
