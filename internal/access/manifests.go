@@ -41,8 +41,8 @@ func GrantManifests(cluster *cluster.Cluster) (*Manifests, error) {
 		m.Notes = append(m.Notes, "nothing to print: `serve` decides all that these grants give")
 	}
 	for _, w := range pair.Writes {
-		if note := whyUseless(cluster, w); note != "" {
-			m.Notes = append(m.Notes, fmt.Sprintf("SelectorGrant %s: %s", w.Grant.Name, note))
+		if absence := cluster.AbsenceOf(w.GroupResource); absence.Certain {
+			m.Notes = append(m.Notes, fmt.Sprintf("SelectorGrant %s: there is no resource %s%s", w.Grant.Name, w.GroupResource, suggest.Aside(absence.Closest)))
 		}
 	}
 	// The cluster's own policies and missing Namespaces are for `check` to judge.
@@ -104,14 +104,6 @@ func selectableFields(cluster *cluster.Cluster) grant.SelectableFields {
 		}
 	}
 	return custom
-}
-
-// whyUseless explains a write that no request can match; "" for any other.
-func whyUseless(cluster *cluster.Cluster, w grant.Write) string {
-	if absence := cluster.AbsenceOf(w.GroupResource); absence.Certain {
-		return "there is no resource " + w.GroupResource.String() + suggest.Aside(absence.Closest)
-	}
-	return ""
 }
 
 // confinementNotes names the bindings of a pair that allow a request: to one user, or for nil to anyone.

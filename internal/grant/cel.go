@@ -78,8 +78,7 @@ func (r *Rule) variables() (names []string) {
 	for _, match := range written.FindAllStringSubmatch(r.FieldSelector+","+r.LabelSelector, -1) {
 		names = append(names, match[1])
 	}
-	slices.Sort(names)
-	return slices.Compact(names)
+	return distinct(names)
 }
 
 // celSelects returns terms that all hold if the rule selects both the old and the new object.

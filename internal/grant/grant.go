@@ -141,10 +141,10 @@ func (r *Rule) prepare() (key string, err error) {
 	if len(r.APIGroups) == 0 || len(r.Resources) == 0 || len(r.Verbs) == 0 {
 		return "", errors.New("a rule needs apiGroups, resources and verbs")
 	}
-	if r.fields, err = parseFields(r.FieldSelector); err != nil {
+	if r.fields, err = parseTemplate(r.FieldSelector, parseFields); err != nil {
 		return "fieldSelector", err
 	}
-	if r.labels, err = parseLabels(r.LabelSelector); err != nil {
+	if r.labels, err = parseTemplate(r.LabelSelector, parseLabels); err != nil {
 		return "labelSelector", err
 	}
 	if r.AllObjects && len(r.fields)+len(r.labels) > 0 {

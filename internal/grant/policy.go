@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 
 	v1 "k8s.io/api/admissionregistration/v1"
@@ -63,7 +62,7 @@ func policyOf(target Target, writes []Write, exemptions []Exemption) []runtime.O
 	}
 	var given, givenEverywhere, selected []string
 	for i, w := range writes {
-		verbs := p.define(fmt.Sprint("verbsOfRule", i+1), "%s\n? %s : []", celHolds(w.Grant.Spec.Subjects, w.Rule), celList(w.markedVerbs(), strconv.Quote))
+		verbs := p.define(fmt.Sprint("verbsOfRule", i+1), "%s\n? %s : []", celHolds(w.Grant.Spec.Subjects, w.Rule), CELList(w.markedVerbs()))
 		if given = append(given, verbs); len(w.Rule.Namespaces) == 0 {
 			givenEverywhere = append(givenEverywhere, verbs)
 		}

@@ -28,53 +28,38 @@ var (
 	marked  = regexp.MustCompile(markPrefix + `(node|user|namespace)0`)
 )
 
-func mark(text string) (string, error) {
-	if strings.Contains(text, markPrefix) {
-		return "", fmt.Errorf("a selector cannot hold %q", markPrefix)
-	}
-	text = written.ReplaceAllString(text, markPrefix+"${1}0")
-	if strings.Contains(text, "$(") || sight.HasPlaceholder(text) {
-		return "", errors.New("the variables are $(node), $(user) and $(namespace)")
-	}
-	return text, nil
-}
-
-func unmark(text string) string {
-	return marked.ReplaceAllString(text, "$$(${1})")
-}
-
 func parseFields(text string) (template, error) {
-	return parse(text, func(text string) ([]selector.Requirement, error) {
-		parsed, err := fields.ParseSelector(text)
-		if err != nil {
-			return nil, err
-		}
-		requirements := selector.FromFields(parsed.Requirements())
-		// The parser keeps spaces, and `a != b` would then hold for nearly everything.
-		if slices.ContainsFunc(requirements, func(r selector.Requirement) bool {
-			return r.Key != strings.TrimSpace(r.Key) || r.Values[0] != strings.TrimSpace(r.Values[0])
-		}) {
-			return nil, errors.New("a field selector takes no spaces around its operators and commas")
-		}
-		return requirements, nil
-	})
-}
-
-func parseLabels(text string) (template, error) {
-	return parse(text, func(text string) ([]selector.Requirement, error) {
-		parsed, err := labels.ParseToRequirements(text)
-		return selector.FromLabels(parsed), err
-	})
-}
-
-func parse(text string, parser func(string) ([]selector.Requirement, error)) (template, error) {
-	text, err := mark(text)
+	parsed, err := fields.ParseSelector(text)
 	if err != nil {
 		return nil, err
 	}
+	requirements := selector.FromFields(parsed.Requirements())
+	// The parser keeps spaces, and `a != b` would then hold for nearly everything.
+	if slices.ContainsFunc(requirements, func(r selector.Requirement) bool {
+		return r.Key != strings.TrimSpace(r.Key) || r.Values[0] != strings.TrimSpace(r.Values[0])
+	}) {
+		return nil, errors.New("a field selector takes no spaces around its operators and commas")
+	}
+	return requirements, nil
+}
+
+func parseLabels(text string) (template, error) {
+	parsed, err := labels.ParseToRequirements(text)
+	return selector.FromLabels(parsed), err
+}
+
+// parseTemplate takes a selector through a parser, with its variables marked.
+func parseTemplate(text string, parser func(string) (template, error)) (template, error) {
+	if strings.Contains(text, markPrefix) {
+		return nil, fmt.Errorf("a selector cannot hold %q", markPrefix)
+	}
+	text = written.ReplaceAllString(text, markPrefix+"${1}0")
+	if strings.Contains(text, "$(") || sight.HasPlaceholder(text) {
+		return nil, errors.New("the variables are $(node), $(user) and $(namespace)")
+	}
 	requirements, err := parser(text)
 	if err != nil {
-		return nil, errors.New(unmark(err.Error()))
+		return nil, errors.New(marked.ReplaceAllString(err.Error(), "$$(${1})"))
 	}
 	if slices.ContainsFunc(requirements, func(r selector.Requirement) bool { return marked.MatchString(r.Key) }) {
 		return nil, errors.New("a variable can stand in a value, not in a key")

@@ -2,7 +2,6 @@
 package labels
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -131,8 +130,4 @@ func (o *Object) explain(key string, whyNot ...string) {
 	case len(whyNot) == 0:
 		o.Why.Reasons = []string{"nothing sets it"}
 	}
-}
-
-func namespaceOf(item *input.Item) string {
-	return cmp.Or(item.Object.GetNamespace(), corev1.NamespaceDefault)
 }

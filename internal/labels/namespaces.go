@@ -1,6 +1,7 @@
 package labels
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 
@@ -22,7 +23,7 @@ func (p *predictor) namespaces() ([]Object, error) {
 		case controller.NamespaceKind.GroupKind():
 			names.Insert(item.Object.GetName())
 		case schema.GroupKind{Kind: "ServiceAccount"}:
-			accounts.Insert(types.NamespacedName{Namespace: namespaceOf(item), Name: item.Object.GetName()})
+			accounts.Insert(types.NamespacedName{Namespace: cmp.Or(item.Object.GetNamespace(), corev1.NamespaceDefault), Name: item.Object.GetName()})
 		}
 	}
 	var workloads map[string][]controller.Workload
@@ -44,7 +45,7 @@ func (p *predictor) namespaces() ([]Object, error) {
 
 	var objects []Object
 	for _, name := range sets.List(names) {
-		namespace, exists := p.cluster.Stored(server.Target{Kind: controller.NamespaceKind, Name: name}).(*corev1.Namespace)
+		namespace, exists := p.cluster.Stored(server.NamespaceTarget(name)).(*corev1.Namespace)
 		if !exists {
 			namespace = &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name}}
 		}
