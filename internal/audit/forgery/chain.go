@@ -27,9 +27,13 @@ func newChains(ws *writes, namespaces map[string]*victim) *chains {
 		for _, r := range routes {
 			endings = append(endings, r.right)
 		}
-		for _, kind := range label.editable {
-			endings = append(endings, ws.rightsOn(kind, "", guardVerbs...)...)
+		for _, truster := range label.Trusters {
+			if truster.editable {
+				label.trusterRights = append(label.trusterRights, ws.rightsOn(truster.Object.Kind, "", guardVerbs...)...)
+			}
 		}
+		label.trusterRights = distinct(label.trusterRights)
+		endings = append(endings, label.trusterRights...)
 	}
 	cs.moves = newMoves(ws.world, namespaces, endings)
 	return cs

@@ -1,27 +1,11 @@
 package forgery
 
-import (
-	"slices"
-
-	"k8s.io/apimachinery/pkg/runtime/schema"
-)
-
-// editableKinds returns the kinds of the objects whose selectors trust a label.
-func (l *Label) editableKinds() (kinds []schema.GroupVersionKind) {
-	for _, truster := range l.Trusters {
-		if truster.editable && !slices.Contains(kinds, truster.Object.Kind) {
-			kinds = append(kinds, truster.Object.Kind)
-		}
-	}
-	return kinds
-}
+import "slices"
 
 // byEditingTruster needs no label at all: it takes the label out of what goes by it.
 // A namespace's own members are meant to edit its objects, so only rights on the whole cluster count.
 func (ws *writes) byEditingTruster(f *foothold, label *Label) *proof {
-	if !slices.ContainsFunc(label.editable, func(kind schema.GroupVersionKind) bool {
-		return f.actor.hasEverywhere(ws.rightsOn(kind, "", guardVerbs...)...)
-	}) {
+	if !f.actor.hasEverywhere(label.trusterRights...) {
 		return nil
 	}
 	for _, truster := range label.Trusters {

@@ -46,8 +46,8 @@ type Label struct {
 	onlyLoosens bool
 	// otherValues holds some that no truster looks for, to take a victim out of a selector.
 	otherValues []string
-	// editable holds the kinds of the trusters that can be made to ignore it.
-	editable []schema.GroupVersionKind
+	// trusterRights holds those by which a truster can be made to ignore it.
+	trusterRights []right
 }
 
 // Truster is something that goes by a label.

@@ -55,7 +55,7 @@ func newMoves(w *world, namespaces map[string]*victim, endings []right) *moves {
 	ms.powerful, ms.accounts, ms.sampleNamespaces = sync.OnceValue(ms.findPowerful), sync.OnceValue(ms.findAccounts), sync.OnceValue(ms.findSampleNamespaces)
 	ms.pods, ms.storedTokens, ms.images = sync.OnceValue(ms.findPods), sync.OnceValue(ms.findStoredTokens), sync.OnceValue(ms.findImages)
 	rights := slices.Concat(
-		endings, impersonationRights, ms.gainRights(), ms.launchRights, ms.intrusionRights,
+		endings, impersonationRights, bindRights, escalateRights, ms.launchRights, ms.intrusionRights,
 		[]right{tokenRight, approveRight}, ms.rightsOn(secretKind, "", readVerbs...),
 	)
 	for _, in := range ms.installations {

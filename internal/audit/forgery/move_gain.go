@@ -18,11 +18,9 @@ var (
 	clusterRoleKind    = rbacv1.SchemeGroupVersion.WithKind("ClusterRole")
 	roleBindingKind    = rbacv1.SchemeGroupVersion.WithKind("RoleBinding")
 	clusterBindingKind = rbacv1.SchemeGroupVersion.WithKind("ClusterRoleBinding")
+	bindRights         = []right{rightOnRole("bind", roleKind.Kind), rightOnRole("bind", clusterRoleKind.Kind)}
+	escalateRights     = []right{rightOnRole("escalate", roleKind.Kind), rightOnRole("escalate", clusterRoleKind.Kind)}
 )
-
-func (ms *moves) gainRights() []right {
-	return slices.Concat(ms.rightsOn(roleKind, "", "bind", "escalate"), ms.rightsOn(clusterRoleKind, "", "bind", "escalate"))
-}
 
 // rightOnRole returns bind or escalate, for a Role or a ClusterRole.
 func rightOnRole(verb, kind string) right {
@@ -67,7 +65,6 @@ func (ms *moves) gains(a *actor) []*move {
 
 // bindingMoves binds a role to the actor, in a new binding or in one that it may edit.
 func (ms *moves) bindingMoves(a *actor) (moves []*move) {
-	bindRights := []right{rightOnRole("bind", roleKind.Kind), rightOnRole("bind", clusterRoleKind.Kind)}
 	if !a.hasAny(bindRights...) {
 		return nil
 	}
@@ -157,7 +154,7 @@ func (ms *moves) rulesOf(role server.Target) []rbacv1.PolicyRule {
 
 // escalations widens a role that the actor is bound to, or creates one that such a role names or aggregates.
 func (ms *moves) escalations(a *actor) (moves []*move) {
-	if !a.hasAny(rightOnRole("escalate", roleKind.Kind), rightOnRole("escalate", clusterRoleKind.Kind)) {
+	if !a.hasAny(escalateRights...) {
 		return nil
 	}
 	for _, b := range a.bindings {

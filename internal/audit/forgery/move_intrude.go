@@ -19,8 +19,8 @@ import (
 // This file holds the moves that get into a running Pod, and so to its account's token.
 
 var (
-	podKind    = corev1.SchemeGroupVersion.WithKind("Pod")
-	proxyRight = right{"get", "", "nodes/proxy"} // a WebSocket's exec is a GET
+	podKind     = corev1.SchemeGroupVersion.WithKind("Pod")
+	proxyRights = []right{{"get", "", "nodes/proxy"}, {"create", "", "nodes/proxy"}} // a WebSocket's exec is a GET
 )
 
 const podUID types.UID = "00000000-0000-0000-0000-000000000001"
@@ -128,7 +128,7 @@ var intrusions = []intrusion{
 }
 
 func (ms *moves) findIntrusionRights() []right {
-	rights := []right{proxyRight, {"create", "", proxyRight.resource}}
+	rights := slices.Clone(proxyRights)
 	for _, way := range intrusions {
 		rights = append(rights, ms.rightsOn(podKind, way.subresource, way.verbs...)...)
 	}
@@ -173,7 +173,7 @@ func (ms *moves) intrusionsInto(a *actor, pod runningPod) (moves []*move) {
 		}
 	}
 	// The kubelet asks only the authorizers, so no admission sees this.
-	for _, r := range []right{proxyRight, {"create", "", proxyRight.resource}} {
+	for _, r := range proxyRights {
 		if a.may(r, "", cmp.Or(pod.node, ms.someNode)) != nil {
 			add("using nodes/proxy to run a command in a Pod of "+pod.account.String(), func(node string, given []server.Object) step {
 				asking := ms.question(a, node, r, "", cmp.Or(pod.node, node), "have the kubelet run a command in"+what)

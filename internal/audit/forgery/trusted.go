@@ -47,7 +47,6 @@ func (w *world) trustedLabels(named []string) []*Label {
 	}
 	for _, label := range t.labels {
 		label.chooseValues(w.classes.labelValues[label.Key])
-		label.editable = label.editableKinds()
 		switch {
 		case label.Kind != controller.NodeKind:
 		case nodefeatures.InOwnDomain(label.Key) || ruled[label.Key]:

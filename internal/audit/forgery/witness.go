@@ -7,7 +7,6 @@ import (
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
 
@@ -109,11 +108,10 @@ func forWitness(object server.Object, keepOwners bool) server.Object {
 	if object.GetKind() == secretKind.Kind {
 		return newObject(server.TargetOf(object))
 	}
-	object = withoutHistory(object)
-	if !keepOwners || object.GetKind() != controller.NamespaceKind.Kind {
-		unstructured.RemoveNestedField(object.Object, "metadata", "managedFields")
+	if keepOwners && object.GetKind() == controller.NamespaceKind.Kind {
+		return withoutHistory(object)
 	}
-	return object
+	return withoutHistory(object, "managedFields")
 }
 
 func (w *world) neededBy(p *proof, needs relayNeeds, standIns sets.Set[server.Target]) func(server.Object) bool {
