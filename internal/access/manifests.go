@@ -51,10 +51,7 @@ func GrantManifests(cluster *cluster.Cluster) (*Manifests, error) {
 		return nil, err
 	}
 	for _, typed := range slices.Concat(pair.Policies, pair.RBAC) {
-		fields, err := runtime.DefaultUnstructuredConverter.ToUnstructured(typed)
-		if err != nil {
-			return nil, err
-		}
+		fields, _ := runtime.DefaultUnstructuredConverter.ToUnstructured(typed) // it is an API type
 		delete(fields, "status")
 		object := &unstructured.Unstructured{Object: fields}
 		if err := tryOn(empty, object); err != nil {
@@ -67,10 +64,7 @@ func GrantManifests(cluster *cluster.Cluster) (*Manifests, error) {
 
 func tryOn(empty *server.Server, object server.Object) error {
 	create := func(object server.Object, dryRun bool) error {
-		body, err := json.Marshal(object)
-		if err != nil {
-			return err
-		}
+		body, _ := json.Marshal(object) // it came from an API type
 		if response := empty.Do(server.Request{Verb: server.Create, Target: server.TargetOf(object), Body: body, DryRun: dryRun}); !response.Allowed() {
 			return errors.New(response.Status.Message)
 		}

@@ -1,6 +1,7 @@
 package accessdiff
 
 import (
+	"cmp"
 	"fmt"
 	"reflect"
 	"slices"
@@ -46,9 +47,7 @@ func (d Diff) Findings(locate Locator) (findings []finding.Finding) {
 				continue
 			}
 			reasons = append(reasons, fmt.Sprintf("%s, which %s", p, consequence))
-			if first == nil {
-				first = p.binding
-			}
+			first = cmp.Or(first, p.binding)
 		}
 		if first == nil {
 			continue

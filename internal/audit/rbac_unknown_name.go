@@ -67,18 +67,9 @@ func findUnknownNames(pass *rule.Pass) {
 			}
 		}
 		for i, rule := range rules {
-			for _, fault := range names.faultsOf(rule) {
-				at := objpath.Of("rules").Index(i).Key(fault.list).Index(fault.index)
-				pass.ReportState(target, at, fault.name, fmt.Sprintf("%s names %s", target, fault.message))
-			}
+			names.report(pass, target, objpath.Of("rules").Index(i), rule)
 		}
 	}
-}
-
-type nameFault struct {
-	list          string
-	index         int
-	name, message string
 }
 
 type nameJudge struct {
@@ -88,9 +79,9 @@ type nameJudge struct {
 	resources map[string]string
 }
 
-func (j *nameJudge) faultsOf(rule rbacv1.PolicyRule) (faults []nameFault) {
+func (j *nameJudge) report(pass *rule.Pass, role server.Target, at objpath.Path, rule rbacv1.PolicyRule) {
 	if len(rule.NonResourceURLs) > 0 {
-		return nil
+		return
 	}
 	if j.served == nil {
 		j.served = j.cluster.Resources()
@@ -98,16 +89,17 @@ func (j *nameJudge) faultsOf(rule rbacv1.PolicyRule) (faults []nameFault) {
 	check := func(list string, values []string, judge func(string) string) {
 		for i, value := range values {
 			if message := judge(value); message != "" {
-				faults = append(faults, nameFault{list, i, value, message})
+				pass.ReportState(role, at.Key(list).Index(i), value, fmt.Sprintf("%s names %s", role, message))
 			}
 		}
 	}
+	earlier := len(pass.Findings)
 	check("apiGroups", rule.APIGroups, j.group)
 	// These verbs name things that are no resources of the rule's groups.
 	special := func(verb string) bool {
 		return strings.Contains(verb, ":") || verb == "request-serviceaccounts-token-audience"
 	}
-	if len(faults) == 0 && !slices.ContainsFunc(rule.Verbs, special) {
+	if len(pass.Findings) == earlier && !slices.ContainsFunc(rule.Verbs, special) {
 		check("resources", rule.Resources, func(resource string) string {
 			key := fmt.Sprintf("%q %s", rule.APIGroups, resource)
 			if _, known := j.resources[key]; !known {
@@ -117,7 +109,6 @@ func (j *nameJudge) faultsOf(rule rbacv1.PolicyRule) (faults []nameFault) {
 		})
 	}
 	check("verbs", rule.Verbs, func(verb string) string { return j.verb(verb, rule) })
-	return faults
 }
 
 func (j *nameJudge) group(group string) string {
