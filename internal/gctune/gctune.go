@@ -11,13 +11,14 @@ import (
 )
 
 const (
-	// Up to about 10,000 objects the heap stays at floor. Past that it grows by leaps to ceiling, and then to twice what is live.
-	floor, ceiling = 120 << 20, 520 << 20
+	// The heap stays at floor until about 10,000 objects are live. Past that it grows by leaps to ceiling, and then to twice what is live.
+	floor, ceiling, liveAtFloor = 150 << 20, 520 << 20, 78 << 20
 	// The runtime starts as if this much were live.
 	initial = 4 << 20
 )
 
 func init() {
+	runtime.MemProfileRate = 0                                                                          // Kubernetes links the profiler, which would otherwise sample allocations that nobody reads.
 	if os.Getenv("GOGC")+os.Getenv("GOMEMLIMIT") == "" && (len(os.Args) < 2 || os.Args[1] != "serve") { // a server runs long, and within a Pod's limit
 		pace(struct{}{})
 	}
@@ -25,10 +26,11 @@ func init() {
 
 // pace runs again after each collection, which frees its marker.
 func pace(struct{}) {
-	sample := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
-	metrics.Read(sample)
-	live := max(int64(sample[0].Value.Uint64()), initial)
-	debug.SetGCPercent(int(100*max(floor, 5*live-2*floor)/live) - 100)
+	samples := []metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/gc/scan/globals:bytes"}}
+	metrics.Read(samples)
+	live, globals := max(int64(samples[0].Value.Uint64()), initial), int64(samples[1].Value.Uint64())
+	goal := floor + 5*max(live-liveAtFloor, 0)
+	debug.SetGCPercent(int(100 * (goal - live) / (live + globals))) // The runtime takes the percentage of both.
 	debug.SetMemoryLimit(max(ceiling, 2*live))
 	runtime.AddCleanup(new(*byte), pace, struct{}{})
 }
