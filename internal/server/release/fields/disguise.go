@@ -20,9 +20,6 @@ func Reveal(text string) string {
 
 // Disguise returns the JSON of an object or a patch with the fields that a release does not have renamed; nil if it has none.
 func Disguise(minor int, of reflect.Type, body []byte) []byte {
-	if lacking[minor] == nil {
-		return nil
-	}
 	decoder := json.NewDecoder(bytes.NewReader(body))
 	decoder.UseNumber()
 	var value any
@@ -67,7 +64,7 @@ func renameInOperation(minor int, of reflect.Type, operation map[string]any) boo
 		switch {
 		case of.Kind() == reflect.Slice && (notIndex == nil || steps[i] == "-"):
 			of = of.Elem()
-		case firstWith(minor, field{modelName(of), steps[i]}) > minor:
+		case since[field{modelName(of), steps[i]}] > minor:
 			steps[i] += disguise
 			operation["path"] = strings.Join(steps, "/")
 			return true

@@ -25,9 +25,6 @@ type Unknown struct {
 // Find returns the fields of a JSON value that a minor release does not have, in order. The value is one of the given Go type.
 // What that type does not have either is passed over.
 func Find(minor int, of reflect.Type, value any) []Unknown {
-	if lacking[minor] == nil {
-		return nil
-	}
 	f := finder{minor: minor}
 	f.walk(nil, of, value)
 	return f.found
@@ -49,20 +46,12 @@ func (f *finder) walk(path objpath.Path, of reflect.Type, value any) {
 	}
 	entries, _ := value.(map[string]any)
 	for _, key := range slices.Sorted(maps.Keys(entries)) {
-		if since := firstWith(f.minor, field{modelName(of), key}); since > f.minor {
-			f.found = append(f.found, Unknown{path.Key(key), since})
+		if first := since[field{modelName(of), key}]; first > f.minor {
+			f.found = append(f.found, Unknown{path.Key(key), first})
 		} else if child := typeOf(of, key); child != nil {
 			f.walk(path.Key(key), child, entries[key])
 		}
 	}
-}
-
-// firstWith returns the first release, from the given one on, that has a field.
-func firstWith(minor int, f field) int {
-	for slices.Contains(lacking[minor], f) {
-		minor++
-	}
-	return minor
 }
 
 func modelName(of reflect.Type) string {
