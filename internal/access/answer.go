@@ -14,7 +14,6 @@ import (
 	"github.com/kubeverdict/kubeverdict/internal/input"
 	"github.com/kubeverdict/kubeverdict/internal/secret"
 	"github.com/kubeverdict/kubeverdict/internal/server"
-	"github.com/kubeverdict/kubeverdict/internal/server/authz"
 )
 
 // Selectors narrow a list, watch or deletecollection.
@@ -155,7 +154,7 @@ func member(subject rbacv1.Subject) user.Info {
 	if subject.Kind == rbacv1.GroupKind {
 		return &user.DefaultInfo{}
 	}
-	return server.Identity{Name: authz.NameOf(subject)}.Info()
+	return server.Identity{Name: grant.NameOf(subject)}.Info()
 }
 
 // Rules is the answer of can-i --list.

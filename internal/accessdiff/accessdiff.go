@@ -14,6 +14,7 @@ import (
 	"k8s.io/apiserver/pkg/authentication/user"
 
 	"github.com/kubeverdict/kubeverdict/internal/finding"
+	"github.com/kubeverdict/kubeverdict/internal/grant"
 	"github.com/kubeverdict/kubeverdict/internal/server"
 	"github.com/kubeverdict/kubeverdict/internal/server/authz"
 )
@@ -47,7 +48,7 @@ func Capture(cluster *server.Server) Access {
 
 // subjectOf gives an account one name, whichever way a binding writes it.
 func subjectOf(subject rbacv1.Subject) finding.Subject {
-	if namespace, name, err := serviceaccount.SplitUsername(authz.NameOf(subject)); err == nil && subject.Kind != rbacv1.GroupKind {
+	if namespace, name, err := serviceaccount.SplitUsername(grant.NameOf(subject)); err == nil && subject.Kind != rbacv1.GroupKind {
 		return finding.Subject{Kind: rbacv1.ServiceAccountKind, Namespace: namespace, Name: name}
 	}
 	return finding.Subject{Kind: subject.Kind, Name: subject.Name}

@@ -60,7 +60,7 @@ func (d Diff) Findings(locate Locator) (findings []finding.Finding) {
 		for _, cause := range d.causes(entry.Subject, first) {
 			if place, ok := locate(cause.object, cause.field); ok {
 				found.Place = place
-				found.Subject = finding.Subject{Kind: cause.object.Kind.Kind, Namespace: cause.object.Namespace, Name: cause.object.Name}
+				found.Subject = cause.object.Subject()
 				break
 			}
 		}

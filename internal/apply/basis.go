@@ -10,6 +10,7 @@ import (
 	"github.com/kubeverdict/kubeverdict/internal/celreads"
 	"github.com/kubeverdict/kubeverdict/internal/diagnose"
 	"github.com/kubeverdict/kubeverdict/internal/finding"
+	"github.com/kubeverdict/kubeverdict/internal/grant"
 	"github.com/kubeverdict/kubeverdict/internal/objpath"
 	"github.com/kubeverdict/kubeverdict/internal/outcome"
 	"github.com/kubeverdict/kubeverdict/internal/server"
@@ -116,6 +117,6 @@ func (p *pass) factsRead(o *outcome.Object, response *server.Response) (facts []
 // isBound reports whether some binding names the user itself.
 func (p *pass) isBound(user string) bool {
 	return slices.ContainsFunc(p.cluster.Authorizer().Bindings(""), func(binding *authz.Binding) bool {
-		return slices.ContainsFunc(binding.Subjects, func(subject rbacv1.Subject) bool { return authz.NameOf(subject) == user })
+		return slices.ContainsFunc(binding.Subjects, func(subject rbacv1.Subject) bool { return grant.NameOf(subject) == user })
 	})
 }

@@ -56,8 +56,7 @@ func referencesOf(o *outcome.Object) []reference {
 		return refs
 	}
 
-	value, _ := objpath.Of(keys...).Get(object.Object)
-	fields, _ := value.(map[string]any)
+	fields := objpath.Of(keys...).Map(object.Object)
 	spec := &unstructured.Unstructured{Object: fields}
 	inPod := []reference{
 		{

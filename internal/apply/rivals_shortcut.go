@@ -17,8 +17,7 @@ func (p *pass) surelyRefuses(definition server.Object, e *entry) bool {
 	if !p.shortcuts || p.sender.subresource != "" || e.Target.Name == "" || p.sender.clientFor(e.Object).Method != deployment.ServerSide {
 		return false
 	}
-	versions, _, _ := unstructured.NestedFieldNoCopy(definition.Object, "spec", "versions")
-	list, _ := versions.([]any)
+	list := objpath.Of("spec", "versions").List(definition.Object)
 	return slices.ContainsFunc(list, func(version any) bool {
 		fields, _ := version.(map[string]any)
 		schema, _, _ := unstructured.NestedFieldNoCopy(fields, "schema", "openAPIV3Schema")

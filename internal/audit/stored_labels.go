@@ -66,7 +66,7 @@ func controllerRule(ofCheck *finding.Rule, example string) *rule.Rule {
 var labelFindings = rule.Share(func(pass *rule.Pass) (findings []finding.Finding) {
 	for _, o := range controller.Examine(pass.Cluster.Server, settings.Of(pass).Cluster, controller.All(settings.Of(pass).Controllers), pass.Cluster.Items) {
 		for _, f := range o.Findings {
-			f.Subject = finding.Subject{Kind: o.Target.Kind.Kind, Namespace: o.Target.Namespace, Name: o.Target.Name}
+			f.Subject = o.Target.Subject()
 			findings = append(findings, f)
 		}
 	}

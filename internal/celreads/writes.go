@@ -5,6 +5,8 @@ import (
 	"strings"
 
 	"github.com/google/cel-go/common/ast"
+
+	"github.com/kubeverdict/kubeverdict/internal/objpath"
 )
 
 // construct handles what a mutation builds: Object.spec{...} and JSONPatch{...}.
@@ -22,16 +24,10 @@ func (w *walker) construct(built ast.StructExpr) {
 		case typePath[0] == "Object":
 			w.write(append(typePath[1:], field.Name()), false)
 		case typePath[0] == "JSONPatch" && field.Name() == "path" && isLiteral && !onlyTests:
-			steps := strings.Split(pointer, "/")[1:]
-			for i := range steps {
-				steps[i] = pointerEscapes.Replace(steps[i])
-			}
-			w.write(steps, true)
+			w.write(objpath.Tokens(pointer), true)
 		}
 	}
 }
-
-var pointerEscapes = strings.NewReplacer("~1", "/", "~0", "~")
 
 // write follows a path into the object, as far as its schemas have it. A JSON pointer has a step for a list's index; a type's name has none.
 func (w *walker) write(steps []string, indexed bool) {

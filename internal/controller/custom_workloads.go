@@ -31,7 +31,7 @@ var podOwners = map[schema.GroupKind]schema.GroupVersionKind{
 }
 
 func isCustomWorkload(o *outcome.Object) bool {
-	return customTemplate.Key("spec").Key("containers").IsIn(o.Manifest.Object.Object) && !server.IsBuiltinGroup(o.Target.Kind.Group)
+	return !server.IsBuiltinGroup(o.Target.Kind.Group) && customTemplate.Key("spec").Key("containers").IsIn(o.Manifest.Object.Object)
 }
 
 // judgeCustom judges one Pod of a custom workload, or says that it has not.

@@ -58,7 +58,7 @@ func (j *nodeJudge) run() {
 	var lenient []*ruleEntry
 	for _, e := range j.entries {
 		if e.IsStored() {
-			j.stored[finding.Subject{Kind: e.Target.Kind.Kind, Namespace: e.Target.Namespace, Name: e.Target.Name}] = e
+			j.stored[e.Target.Subject()] = e
 		}
 		if e.Target.Kind.Kind != RuleKind.Kind {
 			continue

@@ -57,7 +57,7 @@ func celHolds(subjects []rbacv1.Subject, rule *Rule) string {
 		if subject.Kind == rbacv1.GroupKind {
 			groups = append(groups, subject.Name)
 		} else {
-			users = append(users, nameOf(subject))
+			users = append(users, NameOf(subject))
 		}
 	}
 	if len(users) > 0 {

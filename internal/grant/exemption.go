@@ -115,7 +115,8 @@ func (b Binding) sign(t Target) string {
 	return ""
 }
 
-func nameOf(subject rbacv1.Subject) string {
+// NameOf returns the user or group name that a subject matches.
+func NameOf(subject rbacv1.Subject) string {
 	if subject.Kind == rbacv1.ServiceAccountKind {
 		return serviceaccount.MakeUsername(subject.Namespace, subject.Name)
 	}
@@ -125,7 +126,7 @@ func nameOf(subject rbacv1.Subject) string {
 // mayOverlap reports whether one user may be both subjects. Only the names that begin with system: tell who is in a group.
 func mayOverlap(a, b rbacv1.Subject) bool {
 	mayHold := func(group, other rbacv1.Subject) bool {
-		name := nameOf(other)
+		name := NameOf(other)
 		switch members := strings.Replace(group.Name, "system:serviceaccounts", "system:serviceaccount", 1) + ":"; {
 		case group.Kind != rbacv1.GroupKind:
 			return false
@@ -140,7 +141,7 @@ func mayOverlap(a, b rbacv1.Subject) bool {
 }
 
 func isSame(a, b rbacv1.Subject) bool {
-	return nameOf(a) == nameOf(b) && (a.Kind == rbacv1.GroupKind) == (b.Kind == rbacv1.GroupKind)
+	return NameOf(a) == NameOf(b) && (a.Kind == rbacv1.GroupKind) == (b.Kind == rbacv1.GroupKind)
 }
 
 // cel is true for a request that the exemption covers.

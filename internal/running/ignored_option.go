@@ -47,9 +47,7 @@ func findIgnoredOptions(pass *rule.Pass) {
 			}
 		}
 		if t.Kind == "Application" && t.kind.Group == "argoproj.io" {
-			written, _ := inSpec.Get(t.Object.Object)
-			options, _ := written.([]any)
-			for i, option := range options {
+			for i, option := range inSpec.List(t.Object.Object) {
 				check(t, inSpec.Index(i), fmt.Sprint(option))
 			}
 		}

@@ -27,8 +27,7 @@ func (w *world) keysOf(source finding.Subject) (keys []string) {
 		return found
 	}
 	add := func(path ...string) {
-		entries, _ := value(path...).(map[string]any)
-		keys = slices.AppendSeq(keys, maps.Keys(entries))
+		keys = slices.AppendSeq(keys, maps.Keys(objpath.Of(path...).Map(t.Object.Object)))
 	}
 	switch {
 	case t.kind.Group == "":

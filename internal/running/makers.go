@@ -193,8 +193,7 @@ func (w *world) comesFromClaimTemplate(wanted finding.Subject) bool {
 			continue
 		}
 		if set := w.named[finding.Subject{Kind: "StatefulSet", Namespace: wanted.Namespace, Name: stem[i+1:]}]; set != nil {
-			templates, _ := objpath.Of("spec", "volumeClaimTemplates").Get(set.Object.Object)
-			listed, _ := templates.([]any)
+			listed := objpath.Of("spec", "volumeClaimTemplates").List(set.Object.Object)
 			if slices.ContainsFunc(listed, func(template any) bool { return objpath.Of("metadata", "name").Text(template) == stem[:i] }) {
 				return true
 			}

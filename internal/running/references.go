@@ -122,9 +122,7 @@ const (
 
 // holder returns the map that has the name, and may have a key or a port too.
 func (r reference) holder(t *thing) map[string]any {
-	parent, _ := r.at[:len(r.at)-1].Get(t.Object.Object)
-	holder, _ := parent.(map[string]any)
-	return holder
+	return r.at[:len(r.at)-1].Map(t.Object.Object)
 }
 
 func (r reference) isUnder(key string) bool {

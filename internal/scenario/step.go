@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"slices"
 
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 
+	"github.com/kubeverdict/kubeverdict/internal/objpath"
 	"github.com/kubeverdict/kubeverdict/internal/server"
 	"github.com/kubeverdict/kubeverdict/internal/stable"
 )
@@ -76,9 +76,7 @@ func answerOf(response *server.Response, masker *stable.Masker) Answer {
 
 // sortManagedFields orders the entries by manager, where the server orders them by the second of their last write.
 func sortManagedFields(object any) {
-	fields, _ := object.(map[string]any)
-	value, _, _ := unstructured.NestedFieldNoCopy(fields, "metadata", "managedFields")
-	entries, _ := value.([]any)
+	entries := objpath.Of("metadata", "managedFields").List(object)
 	identity := func(entry any) string {
 		fields, _ := entry.(map[string]any)
 		return fmt.Sprintln(fields["operation"], fields["manager"], fields["apiVersion"], fields["subresource"])

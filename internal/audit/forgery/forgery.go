@@ -77,7 +77,7 @@ func (f *Forgery) Steps() []finding.Step {
 		r := st.request
 		steps[i] = finding.Step{
 			As: r.User.Info().GetName(), Groups: r.User.Groups, Verb: string(r.Verb), Subresource: r.Subresource, Does: st.does,
-			Subject: finding.Subject{Kind: r.Kind.Kind, Namespace: r.Namespace, Name: r.Name},
+			Subject: r.Subject(),
 		}
 	}
 	return steps

@@ -14,8 +14,8 @@ import (
 
 	"github.com/kubeverdict/kubeverdict/internal/controller"
 	"github.com/kubeverdict/kubeverdict/internal/controller/labelsync"
+	"github.com/kubeverdict/kubeverdict/internal/grant"
 	"github.com/kubeverdict/kubeverdict/internal/server"
-	"github.com/kubeverdict/kubeverdict/internal/server/authz"
 )
 
 // labelSync holds the routes through Pod Security label sync.
@@ -52,7 +52,7 @@ func (w *world) newLabelSync() *labelSync {
 	for _, b := range w.bindings {
 		if role := server.RoleTarget(b.Binding); slices.Contains(l.loose, labelsync.Ref{Kind: role.Kind.Kind, Namespace: role.Namespace, Name: role.Name}) {
 			for _, subject := range b.Subjects {
-				note(authz.NameOf(subject))
+				note(grant.NameOf(subject))
 			}
 		}
 	}

@@ -10,6 +10,7 @@ import (
 	"k8s.io/apiserver/pkg/authentication/user"
 	"k8s.io/apiserver/pkg/authorization/authorizer"
 
+	"github.com/kubeverdict/kubeverdict/internal/grant"
 	"github.com/kubeverdict/kubeverdict/internal/server"
 	"github.com/kubeverdict/kubeverdict/internal/server/authz"
 )
@@ -82,7 +83,7 @@ type holder struct {
 }
 
 func holderOf(subject rbacv1.Subject) holder {
-	return holder{authz.NameOf(subject), subject.Kind == rbacv1.GroupKind}
+	return holder{grant.NameOf(subject), subject.Kind == rbacv1.GroupKind}
 }
 
 var everything = []rbacv1.PolicyRule{{Verbs: []string{"*"}, APIGroups: []string{"*"}, Resources: []string{"*"}}}

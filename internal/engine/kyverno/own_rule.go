@@ -68,9 +68,7 @@ func (p *judgedPolicy) faultInImageChecks(checks []imageCheck, at *field.Path) e
 func hasMetadataThatIsNoText(pattern any) bool {
 	for _, path := range []objpath.Path{objpath.Of("metadata"), objpath.Of("spec", "template", "metadata")} {
 		for _, key := range []string{"labels", "annotations"} {
-			value, _ := path.Key(key).Get(pattern)
-			entries, _ := value.(map[string]any)
-			for _, entry := range entries {
+			for _, entry := range path.Key(key).Map(pattern) {
 				if _, isText := entry.(string); !isText {
 					return true
 				}

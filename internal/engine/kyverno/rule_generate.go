@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/kubeverdict/kubeverdict/internal/engine/kyverno/expr"
+	"github.com/kubeverdict/kubeverdict/internal/objpath"
 	"github.com/kubeverdict/kubeverdict/internal/server"
 )
 
@@ -44,8 +45,7 @@ func (t *Template) kinds() []schema.GroupVersionKind {
 
 // generatedKinds returns those that a policy makes. It reads them too, to clone them and to see whether they exist.
 func generatedKinds(policy server.Object) (kinds []schema.GroupKind) {
-	rules, _, _ := unstructured.NestedFieldNoCopy(policy.Object, "spec", "rules")
-	list, _ := rules.([]any)
+	list := objpath.Of("spec", "rules").List(policy.Object)
 	for _, item := range list {
 		written, _ := item.(map[string]any)
 		generate, err := recast[*generateText](written["generate"])

@@ -22,8 +22,7 @@ func (run *ruleRun) loadImages(scope expr.Scope) (any, error) {
 	images := map[string]any{}
 	for _, list := range []string{"initContainers", "containers", "ephemeralContainers"} {
 		path := template.Key("spec").Key(list)
-		value, _ := path.Get(run.sent.Object)
-		containers, _ := value.([]any)
+		containers := path.List(run.sent.Object)
 		byName, pointer := map[string]any{}, ""
 		for _, step := range path {
 			pointer += "/" + step.Key

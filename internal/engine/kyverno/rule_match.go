@@ -16,8 +16,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apiserver/pkg/admission"
 
+	"github.com/kubeverdict/kubeverdict/internal/grant"
 	"github.com/kubeverdict/kubeverdict/internal/server"
-	"github.com/kubeverdict/kubeverdict/internal/server/authz"
 )
 
 // selection is a rule's match or exclude. The first of Any, All and the inline Filter that is set counts.
@@ -161,7 +161,7 @@ func (c *call) isByAnyOf(f Filter) bool {
 		if subject.Kind == rbacv1.GroupKind {
 			return wildcard.CheckPatterns([]string{subject.Name}, c.GetUserInfo().GetGroups()...)
 		}
-		return wildcard.Match(authz.NameOf(subject), c.GetUserInfo().GetName())
+		return wildcard.Match(grant.NameOf(subject), c.GetUserInfo().GetName())
 	}
 	return (len(f.Roles) == 0 || sets.New(f.Roles...).HasAny(c.roles().namespaced...)) &&
 		(len(f.ClusterRoles) == 0 || sets.New(f.ClusterRoles...).HasAny(c.roles().clusterWide...)) &&

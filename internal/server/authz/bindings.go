@@ -18,14 +18,8 @@ import (
 	"github.com/kubeverdict/kubeverdict/internal/server/informer"
 )
 
-// Binding is a RoleBinding or a ClusterRoleBinding, with the rules of its role: none if that is missing.
-type Binding struct {
-	Kind, Namespace, Name string
-	Role                  rbacv1.RoleRef
-	// Subjects that are ServiceAccounts all have a namespace.
-	Subjects []rbacv1.Subject
-	Rules    []rbacv1.PolicyRule
-}
+// Binding has no rules if its role is missing. Its Subjects that are ServiceAccounts all have a namespace.
+type Binding grant.Binding
 
 func (b *Binding) String() string {
 	if b.Kind == "" {
@@ -78,14 +72,6 @@ func (c *Chain) Bindings(namespace string) []*Binding {
 	return all
 }
 
-// NameOf returns the user or group name that a subject matches.
-func NameOf(subject rbacv1.Subject) string {
-	if subject.Kind == rbacv1.ServiceAccountKind {
-		return serviceaccount.MakeUsername(subject.Namespace, subject.Name)
-	}
-	return subject.Name
-}
-
 // Components returns the user names of Kubernetes' own components and controllers.
 var Components = sync.OnceValue(func() sets.Set[string] {
 	// The cloud controller manager has no bootstrap role.
@@ -93,7 +79,7 @@ var Components = sync.OnceValue(func() sets.Set[string] {
 	for _, binding := range slices.Concat(bootstrappolicy.ClusterRoleBindings(), bootstrappolicy.ControllerRoleBindings(), Kubeadm().ClusterRoleBindings) {
 		for _, subject := range binding.Subjects {
 			if subject.Kind != rbacv1.GroupKind {
-				names.Insert(NameOf(subject))
+				names.Insert(grant.NameOf(subject))
 			}
 		}
 	}

@@ -12,6 +12,7 @@ import (
 	"k8s.io/apiserver/pkg/authorization/authorizer"
 	"k8s.io/kubernetes/plugin/pkg/auth/authorizer/rbac/bootstrappolicy"
 
+	"github.com/kubeverdict/kubeverdict/internal/grant"
 	"github.com/kubeverdict/kubeverdict/internal/server/informer"
 )
 
@@ -26,7 +27,7 @@ func Includes(subject rbacv1.Subject, who user.Info) bool {
 	if subject.Kind == rbacv1.GroupKind {
 		return slices.Contains(who.GetGroups(), subject.Name)
 	}
-	return NameOf(subject) == who.GetName()
+	return grant.NameOf(subject) == who.GetName()
 }
 
 func (c *Chain) listed(a authorizer.Attributes) []Holder {

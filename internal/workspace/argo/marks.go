@@ -51,9 +51,7 @@ var (
 type marks map[string]any
 
 func marksOf(object *unstructured.Unstructured) marks {
-	value, _ := objpath.Of("metadata", "annotations").Get(object.Object)
-	annotations, _ := value.(map[string]any)
-	return annotations
+	return objpath.Of("metadata", "annotations").Map(object.Object)
 }
 
 // list reads an annotation whose values are separated by commas.

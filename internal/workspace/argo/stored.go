@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 
 	rbacv1 "k8s.io/api/rbac/v1"
@@ -81,18 +80,14 @@ func (a *application) ignoredIn(object *unstructured.Unstructured) (fields [][]s
 	if !slices.Contains(a.SyncPolicy.SyncOptions, "RespectIgnoreDifferences=true") {
 		return nil
 	}
-	kind, unescape := kindOf(object), strings.NewReplacer("~1", "/", "~0", "~")
+	kind := kindOf(object)
 	for _, rule := range a.IgnoreDifferences {
 		isElsewhere := rule.Namespace != "" && rule.Namespace != cmp.Or(object.GetNamespace(), a.Destination.Namespace)
 		if !matcher(rule.Group)(kind.Group) || !matcher(rule.Kind)(kind.Kind) || rule.Name != "" && rule.Name != object.GetName() || isElsewhere {
 			continue
 		}
 		for _, pointer := range rule.JSONPointers {
-			keys := strings.Split(pointer, "/")[1:]
-			for i := range keys {
-				keys[i] = unescape.Replace(keys[i])
-			}
-			fields = append(fields, keys)
+			fields = append(fields, objpath.Tokens(pointer))
 		}
 		for _, query := range rule.JQPathExpressions {
 			if plainQuery.MatchString(query) {
@@ -105,17 +100,7 @@ func (a *application) ignoredIn(object *unstructured.Unstructured) (fields [][]s
 
 // keepStored gives a field of a manifest the value that is stored.
 func keepStored(manifest, stored map[string]any, keys []string) {
-	var at objpath.Path
-	for _, key := range keys {
-		parent, _ := at.Get(stored)
-		_, isList := parent.([]any)
-		if index, err := strconv.Atoi(key); isList && err == nil && index >= 0 {
-			at = at.Index(index)
-		} else {
-			at = at.Key(key)
-		}
-	}
-	if value, isStored := at.Get(stored); isStored && len(at) > 0 && at.IsIn(manifest) {
+	if at, value := objpath.Follow(stored, keys); len(at) > 0 && at.IsIn(stored) && at.IsIn(manifest) {
 		at.Set(manifest, runtime.DeepCopyJSONValue(value))
 	}
 }

@@ -121,8 +121,7 @@ func (s *resourceSet) staticInputs(strategy string) (sets []map[string]any) {
 		if strategy != flatten || provider == nil || provider.Holes != nil || objpath.Of("spec", "type").Text(provider.Object.Object) != "Static" {
 			continue
 		}
-		written, _ := objpath.Of("spec", "defaultValues").Get(provider.Object.Object)
-		values, _ := written.(map[string]any)
+		values := objpath.Of("spec", "defaultValues").Map(provider.Object.Object)
 		set := map[string]any{"provider": map[string]any{"apiVersion": provider.Object.GetAPIVersion(), "kind": kind.Kind, "name": name, "namespace": s.site.Namespace}}
 		maps.Copy(set, values)
 		sets = append(sets, set)

@@ -23,8 +23,7 @@ func ServedBy(object map[string]any) []string {
 		return nil
 	}
 	kind := DefinedKind(object)
-	listed, _ := objpath.Of("spec", "versions").Get(object)
-	versions, _ := listed.([]any)
+	versions := objpath.Of("spec", "versions").List(object)
 	var served []string
 	for _, version := range versions {
 		fields, _ := version.(map[string]any)

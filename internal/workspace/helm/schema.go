@@ -8,7 +8,6 @@ import (
 	"net/url"
 	"reflect"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/santhosh-tekuri/jsonschema/v6"
@@ -65,7 +64,7 @@ func (r *rendering) validateSchema(chart *helmchart.Chart, values map[string]any
 	}
 	var failures []failure
 	for _, fault := range separateFaults(invalid) {
-		within, value := follow(values, fault.InstanceLocation)
+		within, value := objpath.Follow(values, fault.InstanceLocation)
 		failed := failure{Value: slices.Concat(at, within), Cause: causeValues}
 		if extra, ok := fault.ErrorKind.(*kind.AdditionalProperties); ok {
 			failed.Value = failed.Value.Key(slices.Min(extra.Properties))
@@ -128,7 +127,7 @@ func wantsValue(fault *jsonschema.ValidationError, values map[string]any) bool {
 		return true
 	}
 	return slices.ContainsFunc(fault.Causes, func(branch *jsonschema.ValidationError) bool {
-		_, value := follow(values, branch.InstanceLocation)
+		_, value := objpath.Follow(values, branch.InstanceLocation)
 		return isEmpty(value) || wantsValue(branch, values)
 	})
 }
@@ -172,21 +171,6 @@ func (r *rendering) describe(fault *jsonschema.ValidationError) string {
 		text += " (" + strings.Join(slices.Compact(branches), "; ") + ")"
 	}
 	return text
-}
-
-// follow turns the tokens of a JSON pointer into a path, and returns the value there.
-func follow(value any, tokens []string) (objpath.Path, any) {
-	var at objpath.Path
-	for _, token := range tokens {
-		step := objpath.Of(token)
-		if _, isList := value.([]any); isList {
-			index, _ := strconv.Atoi(token) // the library wrote it
-			step = objpath.Path{}.Index(index)
-		}
-		at = slices.Concat(at, step)
-		value, _ = step.Get(value)
-	}
-	return at, value
 }
 
 func keysOf(at objpath.Path) []string {

@@ -75,9 +75,7 @@ var generatorFields = map[string]string{"ConfigMap": "configMapGenerator", "Secr
 
 // generators returns the entries that make objects of a kind.
 func (k *kustomization) generators(kind string) []any {
-	listed, _ := objpath.Of(generatorFields[kind]).Get(k.value)
-	entries, _ := listed.([]any)
-	return entries
+	return objpath.Of(generatorFields[kind]).List(k.value)
 }
 
 // findSource takes the longest name within the built one, which may have gained a prefix and a suffix.
@@ -200,7 +198,7 @@ func (o *origin) inPatch(patch fragment, path objpath.Path, built any) (objpath.
 		return at, kind == o.built.GetKind() && len(at) == len(path) && reflect.DeepEqual(value, built)
 	}
 	for i, operation := range slices.Backward(operations) {
-		steps := strings.Split(strings.TrimPrefix(objpath.Of("path").Text(operation), "/"), "/")
+		steps := objpath.Tokens("/" + strings.TrimPrefix(objpath.Of("path").Text(operation), "/"))
 		if len(steps) > len(path) || !slices.EqualFunc(steps, path[:len(steps)], pointsAt) {
 			continue
 		}
@@ -212,13 +210,11 @@ func (o *origin) inPatch(patch fragment, path objpath.Path, built any) (objpath.
 	return nil, false
 }
 
-var unescapePointer = strings.NewReplacer("~1", "/", "~0", "~")
-
 func pointsAt(token string, step objpath.Step) bool {
 	if step.IsIndex {
 		return token == "-" || token == strconv.Itoa(step.Index)
 	}
-	return unescapePointer.Replace(token) == step.Key
+	return token == step.Key
 }
 
 // translate returns as much as exists of a path of `from` in `to`. List items with names are matched by name, as patches merge them.
