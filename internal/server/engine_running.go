@@ -25,6 +25,8 @@ type runningEngine struct {
 	configurations atomic.Int64
 	// counted holds each schema.GroupResource whose objects are counted.
 	counted sync.Map
+	// isAwaited is set while state is loaded that configures it. The Namespaces are stored first, while its policies still wait.
+	isAwaited bool
 }
 
 func (s *Server) addEngine(engine Engine) {
@@ -176,8 +178,7 @@ func (s *Server) reconcileEngines(resource schema.GroupResource, key store.Key) 
 		s.allocate(key.Name)
 	}
 	for _, engine := range s.engines {
-		// While the state is being loaded, its Namespaces are stored and its policies still wait.
-		if engine.info.Generates && (engine.inUse() || resource == corev1.Resource("namespaces") && engine.isAmong(s.undefined)) {
+		if engine.info.Generates && (engine.inUse() || resource == corev1.Resource("namespaces") && engine.isAwaited) {
 			engine.plugin().(Generator).Written(resource, key.Namespace, key.Name)
 		}
 		for _, kind := range engine.info.Kinds {

@@ -104,6 +104,10 @@ func (s *Server) Load(objects ...Object) error {
 		writes = append(writes, written)
 	}
 
+	for _, engine := range s.engines {
+		engine.isAwaited = engine.info.Generates && engine.isAmong(s.undefined)
+		defer func() { engine.isAwaited = false }()
+	}
 	done, namespaces := sets.New[write](), sets.New[string]()
 	for _, written := range writes {
 		if !done.Has(written) {
