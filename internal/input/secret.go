@@ -1,7 +1,9 @@
 package input
 
 import (
+	"bytes"
 	"regexp"
+	"regexp/syntax"
 	"slices"
 	"strings"
 
@@ -32,10 +34,15 @@ func LooksLikeSecret(value any) bool {
 // What follows goes by the text, so that it also serves a document that does not parse.
 var (
 	kindEntry = regexp.MustCompile(`(?i)\bkind\\?["']?\s*:\s*(?:[&!]\S*\s+)*\\?["']?([a-z]+)`)
-	// secretSign matches what only a Secret, its generator or a patch for it has.
-	secretSign = regexp.MustCompile(`(?i)\b(?:string_?data|secrets?_?gen\w*)\\?["']?\s*:|` +
-		`(?m:^kind *: *["']?[>|*$#{])|` + // The kind may be anything.
-		`\btype["']?\s*:\s*["']?(?:Opaque|[a-z.]*kubernetes\.io/[a-z])|\bpath["']?\s*:\s*["']?/(?:string)?data\b`)
+	// secretSigns match, in lower case, what only a Secret, its generator or a patch for it has. Each starts with plain letters, which are quick to find.
+	secretSigns = []*regexp.Regexp{
+		regexp.MustCompile(`string_?data\\?["']?\s*:`),
+		regexp.MustCompile(`secrets?_?gen\w*\\?["']?\s*:`),
+		regexp.MustCompile(`type["']?\s*:\s*["']?(?:opaque|[a-z.]*kubernetes\.io/[a-z])`),
+		regexp.MustCompile(`path["']?\s*:\s*["']?/(?:string)?data\b`),
+	}
+	// hiddenKind matches, likewise, a kind that may be anything.
+	hiddenKind = regexp.MustCompile(`\nkind *: *["']?[>|*$#{]`)
 	// wholeSign matches what an object has beside its kind, and a piece of a Secret's value, such as a kubeconfig, does not.
 	wholeSign      = regexp.MustCompile(`\bmetadata["']?\s*:|kustomize\.config\.k8s\.io/|kubeverdict/v`)
 	secretKindLine = regexp.MustCompile(`(?m)^kind: *["']?Secret["']?\s*$`)
@@ -58,7 +65,11 @@ type signs struct {
 }
 
 func signsOf(text []byte) signs {
-	found := signs{secretParts: secretSign.Match(text)}
+	lower := append([]byte("\n"), bytes.ToLower(text)...)
+	startsWord := func(match []int) bool { return !syntax.IsWordChar(rune(lower[match[0]-1])) }
+	found := signs{secretParts: hiddenKind.Match(lower) || slices.ContainsFunc(secretSigns, func(sign *regexp.Regexp) bool {
+		return slices.ContainsFunc(sign.FindAllIndex(lower, -1), startsWord)
+	})}
 	for _, match := range kindEntry.FindAllSubmatch(text, -1) {
 		found.hasKind = true
 		if IsSecretKind(string(match[1])) {
