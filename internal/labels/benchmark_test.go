@@ -5,13 +5,16 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/kubeverdict/kubeverdict/internal/controller"
+	"github.com/kubeverdict/kubeverdict/internal/controller/labelsync"
 	"github.com/kubeverdict/kubeverdict/internal/input"
 )
 
 // benchmark measures from the text to the report, and checks that every object got its labels.
 func benchmark(b *testing.B, objects, derived int, text string) {
+	options := Options{Controllers: controller.Settings{PodSecuritySync: labelsync.Enforcing}}
 	for b.Loop() {
-		report, err := Predict(input.Parse(input.File{Path: "state.yaml", IsState: true}, []byte(text)).Items, Options{})
+		report, err := Predict(input.Parse(input.File{Path: "state.yaml", IsState: true}, []byte(text)).Items, options)
 		if err != nil {
 			b.Fatal(err)
 		}
