@@ -96,8 +96,14 @@ func (r *run) share(ctx context.Context, servers *cluster.Servers, g *group, opt
 	if at == 0 {
 		g.stateFindings = slices.Concat(target.Findings, target.InvalidDefinitions(g.kinds))
 	}
-	// Building the API groups on all cores is quicker than one by one, as each is met.
-	parallel.Each(len(g.kinds), func(i int) { target.Resolve(g.kinds[i]) })
+	// Building the API groups on all cores is quicker than one by one, as each is met. Two kinds of one group would wait for each other.
+	var oneOfEach []schema.GroupVersionKind
+	for _, kind := range g.kinds {
+		if !slices.ContainsFunc(oneOfEach, func(other schema.GroupVersionKind) bool { return other.Group == kind.Group }) {
+			oneOfEach = append(oneOfEach, kind)
+		}
+	}
+	parallel.Each(len(oneOfEach), func(i int) { target.Resolve(oneOfEach[i]) })
 	loan := r.resolver.Loan(target.Server)
 	if len(g.destinations) > 1 {
 		loan.Supply(g.kinds, nil)
