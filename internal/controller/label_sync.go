@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/kubeverdict/kubeverdict/internal/controller/labelsync"
@@ -41,7 +42,7 @@ func hasConstraints(cluster *server.Server) bool {
 }
 
 func (c labelSync) Settle(cluster *server.Server) error {
-	state, unreadable := ReadSyncState(cluster)
+	state, unreadable := ReadSyncState(cluster, metav1.NamespaceAll)
 	syncer := labelsync.New(c.mode, state)
 	for _, namespace := range namespacesIn(cluster) {
 		WriteNamespace(cluster, namespace, syncer.Predict(namespace))

@@ -8,6 +8,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	psa "k8s.io/pod-security-admission/api"
 
@@ -73,7 +74,7 @@ func newLevelJudge(change *Change, mode labelsync.Mode) *levelJudge {
 
 // eachNamespace visits those that exist with what label sync makes of them: nothing, if there is no SCC or it cannot be told.
 func (j *levelJudge) eachNamespace(visit func(*corev1.Namespace, *labelsync.Outcome)) {
-	state, err := ReadSyncState(j.change.Cluster)
+	state, err := ReadSyncState(j.change.Cluster, metav1.NamespaceAll)
 	j.change.reportUnreadable(err)
 	if len(state.Constraints) == 0 && len(outcome.OfKinds(j.inputs, NamespaceKind, ConstraintKind)) == 0 {
 		return

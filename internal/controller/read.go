@@ -148,7 +148,8 @@ func (in *NodeInput) Predict(settings MasterConfig, asked string) ([]*nodefeatur
 }
 
 // ReadSyncState returns what it could decode, also with an error. With no SCC, it reads no further.
-func ReadSyncState(cluster *server.Server) (labelsync.State, error) {
+// Given a namespace, it leaves out what bears only on others.
+func ReadSyncState(cluster *server.Server, namespace string) (labelsync.State, error) {
 	constraints, err := custom[securityv1.SecurityContextConstraints](cluster, ConstraintKind)
 	if len(constraints) == 0 {
 		return labelsync.State{}, err
@@ -157,10 +158,10 @@ func ReadSyncState(cluster *server.Server) (labelsync.State, error) {
 	return labelsync.State{
 		Constraints:         constraints,
 		Namespaces:          namespacesIn(cluster),
-		Accounts:            server.All[*corev1.ServiceAccount](cluster, corev1.SchemeGroupVersion.WithKind("ServiceAccount")),
-		Roles:               server.All[*rbacv1.Role](cluster, rbac.WithKind("Role")),
+		Accounts:            server.InNamespace[*corev1.ServiceAccount](cluster, corev1.SchemeGroupVersion.WithKind("ServiceAccount"), namespace),
+		Roles:               server.InNamespace[*rbacv1.Role](cluster, rbac.WithKind("Role"), namespace),
 		ClusterRoles:        server.All[*rbacv1.ClusterRole](cluster, rbac.WithKind("ClusterRole")),
-		RoleBindings:        server.All[*rbacv1.RoleBinding](cluster, rbac.WithKind("RoleBinding")),
+		RoleBindings:        server.InNamespace[*rbacv1.RoleBinding](cluster, rbac.WithKind("RoleBinding"), namespace),
 		ClusterRoleBindings: server.All[*rbacv1.ClusterRoleBinding](cluster, rbac.WithKind("ClusterRoleBinding")),
 	}, err
 }

@@ -32,7 +32,7 @@ func (p *predictor) namespaces() ([]Object, error) {
 		names.Insert(slices.Collect(maps.Keys(workloads))...)
 	}
 
-	state, err := controller.ReadSyncState(p.cluster)
+	state, err := controller.ReadSyncState(p.cluster, metav1.NamespaceAll)
 	if err != nil {
 		return nil, err
 	}

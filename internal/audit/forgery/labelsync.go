@@ -34,7 +34,7 @@ var accountKind = corev1.SchemeGroupVersion.WithKind("ServiceAccount")
 
 func (w *world) newLabelSync() *labelSync {
 	l := &labelSync{world: w, missingAccounts: map[string][]string{}, classes: map[string]string{}}
-	if l.state, _ = controller.ReadSyncState(w.cluster.Server); len(l.state.Constraints) == 0 { // the syncer could not read the rest either
+	if l.state, _ = controller.ReadSyncState(w.cluster.Server, metav1.NamespaceAll); len(l.state.Constraints) == 0 { // the syncer could not read the rest either
 		return l
 	}
 	l.loose = l.state.LooseRoles()
@@ -134,7 +134,7 @@ func (l *labelSync) needs(v *victim) relayNeeds {
 }
 
 func (l *labelSync) settle(v *victim, _ server.Target) {
-	state, _ := controller.ReadSyncState(l.cluster.Server) // the syncer could not read the rest either
+	state, _ := controller.ReadSyncState(l.cluster.Server, v.Name) // the syncer could not read the rest either
 	namespace := l.cluster.Stored(v.Target).(*corev1.Namespace)
 	controller.WriteNamespace(l.cluster.Server, namespace, labelsync.New(l.cluster.Controllers.PodSecuritySync, state).Predict(namespace))
 }

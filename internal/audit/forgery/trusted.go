@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	nodev1 "k8s.io/api/node/v1"
 	"k8s.io/apimachinery/pkg/api/validate/content"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	kubeletapis "k8s.io/kubelet/pkg/apis"
 	psa "k8s.io/pod-security-admission/api"
@@ -111,7 +112,7 @@ func (t *trust) addPlacement() {
 
 func (t *trust) addPodSecurity() {
 	level, version := labelName{controller.NamespaceKind, psa.EnforceLevelLabel}, labelName{controller.NamespaceKind, psa.EnforceVersionLabel}
-	synced, _ := controller.ReadSyncState(t.cluster.Server) // the syncer could not read the rest either
+	synced, _ := controller.ReadSyncState(t.cluster.Server, metav1.NamespaceAll) // the syncer could not read the rest either
 	syncer := labelsync.New(t.cluster.Controllers.PodSecuritySync, synced)
 	for _, namespace := range server.All[*corev1.Namespace](t.cluster.Server, controller.NamespaceKind) {
 		enforces := func(labels map[string]string) bool {
