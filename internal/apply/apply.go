@@ -124,8 +124,9 @@ func (s *Session) newPasses(batches []Batch) []*pass {
 
 func (s *Session) run(passes []*pass) {
 	s.standIns.expect(passes)
-	inCluster := definitionsOf(entriesOf(passes))
-	s.addComposed(passes, inCluster)
+	entries := entriesOf(passes)
+	inCluster := definitionsOf(entries)
+	s.addComposed(entries, inCluster)
 	s.lendGuards(passes, inCluster)
 	for _, p := range passes {
 		s.supplyDefinitions(p, inCluster)

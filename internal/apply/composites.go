@@ -5,10 +5,10 @@ import (
 	"github.com/kubeverdict/kubeverdict/internal/sight"
 )
 
-// addComposed adds the CRDs that Crossplane makes of the passes' XRDs. A kind that several define differently gets none.
-func (s *Session) addComposed(passes []*pass, inCluster cluster.Library) {
+// addComposed adds the CRDs that Crossplane makes of the entries' XRDs. A kind that several define differently gets none.
+func (s *Session) addComposed(entries []*entry, inCluster cluster.Library) {
 	composed := cluster.Library{}
-	for _, e := range entriesOf(passes) {
+	for _, e := range entries {
 		if e.groupKind() == cluster.CompositeKind && len(e.Manifest.Holes.Of(sight.Value, sight.Input)) == 0 {
 			for _, definition := range cluster.Composed(e.object()) {
 				composed.Add(definition)

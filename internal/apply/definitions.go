@@ -7,6 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/kubeverdict/kubeverdict/internal/cluster"
+	"github.com/kubeverdict/kubeverdict/internal/input"
 	"github.com/kubeverdict/kubeverdict/internal/outcome"
 	"github.com/kubeverdict/kubeverdict/internal/sight"
 )
@@ -51,7 +52,7 @@ func (s *Session) supplyDefinitions(p *pass, inCluster cluster.Library) {
 	for _, e := range p.entries {
 		batch.Objects = append(batch.Objects, e.Object)
 		if e.groupKind() == cluster.DefinitionKind {
-			kind := cluster.DefinedKind(e.object())
+			kind := input.DefinedKind(e.object())
 			s.defined.Insert(kind)
 			s.loan.Return(kind)
 			s.sight.Learn(sight.Fact{Topic: sight.Scope, Kind: kind})

@@ -7,6 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/kubeverdict/kubeverdict/internal/cluster"
+	"github.com/kubeverdict/kubeverdict/internal/input"
 	"github.com/kubeverdict/kubeverdict/internal/server"
 )
 
@@ -60,7 +61,7 @@ func (p *pass) lanes(phase []*entry, reads server.Reads) [2][][]*entry {
 			trials = append(trials, e)
 			continue
 		case kind == cluster.DefinitionKind: // Names must be unique within a group.
-			shared = identity{kind: kind, name: cluster.DefinedKind(e.object()).Group}
+			shared = identity{kind: kind, name: input.DefinedKind(e.object()).Group}
 		case kind.Kind == "ClusterRole" || kind.Kind == "PriorityClass": // Roles aggregate, and there is one default class.
 			shared = identity{kind: kind}
 		case kind.Kind == "ResourceQuota" || kind.Kind == "LimitRange" || p.cluster.HasQuota(e.Target.Namespace):

@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/kubeverdict/kubeverdict/internal/cluster"
+	"github.com/kubeverdict/kubeverdict/internal/input"
 	"github.com/kubeverdict/kubeverdict/internal/objpath"
 	"github.com/kubeverdict/kubeverdict/internal/server"
 	"github.com/kubeverdict/kubeverdict/internal/server/workload"
@@ -138,7 +139,7 @@ func (p *pass) phases(wave []*entry, reads server.Reads) [phaseCount][]*entry {
 		at, listed := phaseOfKind[kind]
 		guards, isGuard := p.guardPhase(e, params)
 		switch {
-		case kind == cluster.DefinitionKind && (params.HaveKind(cluster.DefinedKind(e.object())) || earlyKinds.Has(cluster.DefinedKind(e.object()))):
+		case kind == cluster.DefinitionKind && (params.HaveKind(input.DefinedKind(e.object())) || earlyKinds.Has(input.DefinedKind(e.object()))):
 			at = phaseParamDefinitions
 		case kind == namespaceKind && earlyNamespaces.Has(e.Target.Name):
 			at = phaseParamNamespaces

@@ -10,6 +10,7 @@ import (
 	"github.com/kubeverdict/kubeverdict/internal/cluster"
 	"github.com/kubeverdict/kubeverdict/internal/deployment"
 	"github.com/kubeverdict/kubeverdict/internal/finding"
+	"github.com/kubeverdict/kubeverdict/internal/input"
 	"github.com/kubeverdict/kubeverdict/internal/objpath"
 	"github.com/kubeverdict/kubeverdict/internal/outcome"
 	"github.com/kubeverdict/kubeverdict/internal/server"
@@ -42,7 +43,7 @@ type supply struct {
 func kindsMadeBy(object server.Object) []schema.GroupKind {
 	switch object.GroupVersionKind().GroupKind() {
 	case cluster.DefinitionKind:
-		return []schema.GroupKind{cluster.DefinedKind(object)}
+		return []schema.GroupKind{input.DefinedKind(object)}
 	case schema.GroupKind{Group: "templates.gatekeeper.sh", Kind: "ConstraintTemplate"}:
 		return []schema.GroupKind{{Group: "constraints.gatekeeper.sh", Kind: text(object, "spec", "crd", "spec", "names", "kind")}}
 	case cluster.CompositeKind:

@@ -33,7 +33,7 @@ func findPrunedData(pass *rule.Pass) {
 		o := removal.Object
 		loss := losses[o.Target.Kind.GroupKind()]
 		if o.Target.Kind.GroupKind() == cluster.DefinitionKind && isInUse(pass, o.Manifest.Object) {
-			loss = "every " + cluster.DefinedKind(o.Manifest.Object).Kind
+			loss = "every " + input.DefinedKind(o.Manifest.Object).Kind
 		}
 		// A build that has left the repository has no deployer that we know of.
 		if loss != "" && removal.Pruned && removal.Refusal == "" && len(pass.Batches) > 0 && pass.Batches[0].Holes == nil {
@@ -43,7 +43,7 @@ func findPrunedData(pass *rule.Pass) {
 }
 
 func isInUse(pass *rule.Pass, definition server.Object) bool {
-	kind := cluster.DefinedKind(definition)
+	kind := input.DefinedKind(definition)
 	return slices.ContainsFunc(pass.Objects(), func(o *outcome.Object) bool { return o.Target.Kind.GroupKind() == kind }) ||
 		slices.ContainsFunc(pass.Cluster.Items, func(item *input.Item) bool { return item.Object.GroupVersionKind().GroupKind() == kind })
 }

@@ -171,7 +171,7 @@ func libraryOf(revisions Revisions) cluster.Library {
 	}
 	if base != nil {
 		for _, item := range base.Definitions {
-			if len(library[cluster.DefinedKind(item.Object)]) == 0 {
+			if len(library[input.DefinedKind(item.Object)]) == 0 {
 				library.Add(item.Object)
 			}
 		}

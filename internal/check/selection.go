@@ -135,8 +135,11 @@ func (d *destination) toSend(batches []apply.Batch) []apply.Batch {
 
 // nameUnsent gives a namespace to the objects that the server will not, so that namesakes keep their findings apart.
 func (r *run) nameUnsent(d *destination) {
+	if d.selection == nil {
+		return
+	}
 	for _, o := range apply.ObjectsOf(d.batches()) {
-		if d.selection != nil && d.selection.unsent.Has(o.Manifest.Item) {
+		if d.selection.unsent.Has(o.Manifest.Item) {
 			o.Result.Namespace = r.namespaceOf(o)
 		}
 	}

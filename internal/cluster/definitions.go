@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/kubeverdict/kubeverdict/internal/controller"
+	"github.com/kubeverdict/kubeverdict/internal/input"
 	"github.com/kubeverdict/kubeverdict/internal/objpath"
 	"github.com/kubeverdict/kubeverdict/internal/server"
 	"github.com/kubeverdict/kubeverdict/internal/suggest"
@@ -21,19 +22,12 @@ import (
 // DefinitionKind is that of a CRD.
 var DefinitionKind = schema.GroupKind{Group: "apiextensions.k8s.io", Kind: "CustomResourceDefinition"}
 
-// DefinedKind returns the kind that a CRD defines.
-func DefinedKind(definition server.Object) schema.GroupKind {
-	group, _, _ := unstructured.NestedString(definition.Object, "spec", "group")
-	kind, _, _ := unstructured.NestedString(definition.Object, "spec", "names", "kind")
-	return schema.GroupKind{Group: group, Kind: kind}
-}
-
 // Library holds users' own CRDs, by the kind that they define.
 type Library map[schema.GroupKind][]server.Object
 
 // Add keeps a CRD, unless the library has one with the same spec.
 func (l Library) Add(definition server.Object) {
-	kind := DefinedKind(definition)
+	kind := input.DefinedKind(definition)
 	if !slices.ContainsFunc(l[kind], func(other server.Object) bool {
 		return objpath.Equal(other.Object["spec"], definition.Object["spec"])
 	}) {

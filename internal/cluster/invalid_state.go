@@ -55,7 +55,7 @@ func (c *Cluster) decidesVerdicts(object server.Object) bool {
 func (c *Cluster) InvalidDefinitions(kinds []schema.GroupVersionKind) []finding.Finding {
 	return c.findInvalid(func(object server.Object) bool {
 		return object.GroupVersionKind().GroupKind() == DefinitionKind &&
-			slices.ContainsFunc(kinds, func(used schema.GroupVersionKind) bool { return used.GroupKind() == DefinedKind(object) })
+			slices.ContainsFunc(kinds, func(used schema.GroupVersionKind) bool { return used.GroupKind() == input.DefinedKind(object) })
 	})
 }
 

@@ -50,7 +50,7 @@ func (d *Deployment) IsWhole() bool {
 	return !slices.ContainsFunc(d.Objects, func(object Object) bool { return object.Fault != nil })
 }
 
-// Faults returns why the others could not.
+// Faults returns what kept some of its objects from being read or built.
 func (d *Deployment) Faults() (faults []finding.Finding) {
 	for _, object := range d.Objects {
 		if object.Fault != nil {

@@ -18,8 +18,10 @@ const (
 )
 
 func init() {
-	runtime.MemProfileRate = 0                                                                          // Kubernetes links the profiler, which would otherwise sample allocations that nobody reads.
-	if os.Getenv("GOGC")+os.Getenv("GOMEMLIMIT") == "" && (len(os.Args) < 2 || os.Args[1] != "serve") { // a server runs long, and within a Pod's limit
+	// Kubernetes links the profiler, which would otherwise sample allocations that nobody reads.
+	runtime.MemProfileRate = 0
+	// A server runs long, and within a Pod's limit.
+	if os.Getenv("GOGC")+os.Getenv("GOMEMLIMIT") == "" && (len(os.Args) < 2 || os.Args[1] != "serve") {
 		pace(struct{}{})
 	}
 }

@@ -126,8 +126,8 @@ func (s *Sources) AskForSchemas(ctx context.Context) error {
 // FirstUnread returns a part that the last Read could not read or build, or nil. Such a part may name any source.
 func (s *Sources) FirstUnread() *finding.Finding {
 	for _, d := range s.current.Clusters.Deployments() {
-		if !d.IsWhole() {
-			return &d.Faults()[0]
+		if faults := d.Faults(); len(faults) > 0 {
+			return &faults[0]
 		}
 	}
 	return s.project.state.lacks

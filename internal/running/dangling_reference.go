@@ -9,6 +9,7 @@ import (
 
 	"github.com/kubeverdict/kubeverdict/internal/cluster"
 	"github.com/kubeverdict/kubeverdict/internal/finding"
+	"github.com/kubeverdict/kubeverdict/internal/input"
 	"github.com/kubeverdict/kubeverdict/internal/objpath"
 	"github.com/kubeverdict/kubeverdict/internal/outcome"
 	"github.com/kubeverdict/kubeverdict/internal/rule"
@@ -36,7 +37,7 @@ func findDanglingReferences(pass *rule.Pass) {
 				removed[made] = o
 			}
 			if o.Target.Kind.GroupKind() == cluster.DefinitionKind {
-				definitions[cluster.DefinedKind(o.Manifest.Object)] = o
+				definitions[input.DefinedKind(o.Manifest.Object)] = o
 			}
 		}
 	}

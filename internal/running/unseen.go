@@ -42,8 +42,8 @@ func (u *unseen) add(d *deployment.Deployment, built []*thing) {
 	}
 	u.declared.Insert(d.Declared)
 	u.namespaces.Insert(reachOf(d, len(built) > 0))
-	for _, fault := range d.Faults() {
-		if d.Declarer.Kind != "HelmRelease" {
+	if d.Declarer.Kind != "HelmRelease" {
+		for _, fault := range d.Faults() {
 			u.places = append(u.places, fault.File+" "+fault.Excerpt)
 		}
 	}

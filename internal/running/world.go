@@ -160,7 +160,7 @@ func (w *world) addBatch(batch apply.Batch) {
 // noteScope learns from a CRD. The server is not asked about custom kinds, since it serves only those that were sent.
 func (w *world) noteScope(item *input.Item) {
 	if item.Object != nil && item.Object.Object["kind"] == cluster.DefinitionKind.Kind {
-		w.isGlobal[cluster.DefinedKind(item.Object)] = objpath.Of("spec", "scope").Text(item.Object.Object) == "Cluster"
+		w.isGlobal[input.DefinedKind(item.Object)] = objpath.Of("spec", "scope").Text(item.Object.Object) == "Cluster"
 	}
 }
 

@@ -137,7 +137,7 @@ func (w *world) neededBy(p *proof, needs relayNeeds, standIns sets.Set[server.Ta
 		case target.Kind.Group == admissionv1.GroupName:
 			return !strings.HasSuffix(target.Kind.Kind, "WebhookConfiguration") // offline they are not called, and on a test cluster nothing answers
 		case target.Kind == definitionKind:
-			return kinds.Has(cluster.DefinedKind(object))
+			return kinds.Has(input.DefinedKind(object))
 		}
 		return false
 	}

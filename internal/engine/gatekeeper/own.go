@@ -1,7 +1,6 @@
 package gatekeeper
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -58,7 +57,10 @@ func (p *plugin) validateOwn(ctx context.Context, r *review.Request) error {
 
 // validateConstraint also compiles the template. Gatekeeper stores one that does not compile, and says so only in its status.
 func (p *plugin) validateConstraint(ctx context.Context, r *review.Request) (code int32, err error) {
-	t := cmp.Or(p.templates().byKind[r.Kind.Kind], missingTemplate(r.Kind.Kind))
+	t := p.templates().byKind[r.Kind.Kind]
+	if t == nil {
+		t = missingTemplate(r.Kind.Kind)
+	}
 	_, unavailable := review.Within(ctx, &t.limiter, func(context.Context) (program, error) { return t.program() })
 	if unavailable != nil {
 		r.Trace.CannotEvaluate(review.Describe(r.Object), unavailable.Error())

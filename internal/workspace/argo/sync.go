@@ -18,7 +18,6 @@ import (
 	"github.com/kubeverdict/kubeverdict/internal/objpath"
 	"github.com/kubeverdict/kubeverdict/internal/sight"
 	"github.com/kubeverdict/kubeverdict/internal/workspace/deployer"
-	"github.com/kubeverdict/kubeverdict/internal/workspace/helm"
 )
 
 const trackingAnnotation = "argocd.argoproj.io/tracking-id"
@@ -130,7 +129,7 @@ func (a *application) planDryRun(tasks []*task) {
 	served := sets.New(applicationKind, applicationSetKind, projectKind)
 	for _, t := range tasks {
 		if kindOf(t.Item.Object) == definitionKind {
-			served.Insert(helm.DefinedKind(t.Item.Object.Object))
+			served.Insert(input.DefinedKind(t.Item.Object))
 		}
 	}
 	for i := range a.target.Objects {
@@ -149,7 +148,7 @@ func moveAheadOfUsers(tasks []*task, defaultNamespace string) {
 		case namespaceKind:
 			namespaces[object.GetName()] = t
 		case definitionKind:
-			kinds[helm.DefinedKind(object.Object)] = t
+			kinds[input.DefinedKind(object)] = t
 		}
 	}
 	for _, user := range tasks {

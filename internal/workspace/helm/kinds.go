@@ -4,7 +4,6 @@ import (
 	"fmt"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/kubeverdict/kubeverdict/internal/input"
 	"github.com/kubeverdict/kubeverdict/internal/objpath"
@@ -12,17 +11,12 @@ import (
 
 const definitionKind = "CustomResourceDefinition"
 
-// DefinedKind returns the kind of a CRD's objects.
-func DefinedKind(definition map[string]any) schema.GroupKind {
-	return schema.GroupKind{Group: objpath.Of("spec", "group").Text(definition), Kind: objpath.Of("spec", "names", "kind").Text(definition)}
-}
-
 // ServedBy returns what an object adds to Cluster.APIVersions. Only a CRD adds anything.
 func ServedBy(object map[string]any) []string {
 	if object["kind"] != definitionKind {
 		return nil
 	}
-	kind := DefinedKind(object)
+	kind := input.DefinedKind(&unstructured.Unstructured{Object: object})
 	versions := objpath.Of("spec", "versions").List(object)
 	var served []string
 	for _, version := range versions {

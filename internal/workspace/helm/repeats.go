@@ -25,7 +25,7 @@ func (j judgedDefinitions) add(file rendered, items []*input.Item) {
 	}
 	judged := definitionFile{text: file.Text}
 	for _, item := range items {
-		kind := DefinedKind(item.Object.Object).Kind
+		kind := input.DefinedKind(item.Object).Kind
 		judged.uses = append(judged.uses, regexp.MustCompile(`kind"?:\s*["']?`+regexp.QuoteMeta(kind)+`\b`))
 	}
 	j[file.Name] = judged
